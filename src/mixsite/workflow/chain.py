@@ -14,16 +14,17 @@ def next_calculation(
 ) -> Calculation | None:
     """The run that this result calls for, or None.
 
-    `request` is the job's file. Its `start` is the key of the relaxation that gave the geometry,
-    and its `true_stress` says whether the stress can be believed.
+    `request` is the job's file. Its `start` is the key of the relaxation from which DFT may relax
+    on, and its `true_stress` says whether the stress can be believed.
     """
     if denser := follow_up(calculation, result):
         return denser
     start = RelaxationStore(store.folder).get(request["start"]) if request.get("start") else None
     if start is None or calculation.relaxes or result.forces is None:
         return None
-    gain, _ = remaining(start, result.forces, result.stress if request["true_stress"] else None)
-    return relaxing(calculation) if too_large(gain, len(result.symbols)) else None
+    cell = request["true_stress"]
+    gain, _ = remaining(start, result.forces, result.stress if cell else None)
+    return relaxing(calculation, cell=cell) if too_large(gain, len(result.symbols)) else None
 
 
 def chain_end(

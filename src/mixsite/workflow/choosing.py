@@ -9,7 +9,6 @@ from mixsite.calculators.potential.relaxation import MAX_ATOMS
 from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.observations import Observations
 from mixsite.lattice.orderings import Orderings
-from mixsite.lattice.states import DOWN
 from mixsite.learning.choice import Choice
 from mixsite.learning.landscape import least, lots
 from mixsite.learning.schedule import Round
@@ -21,6 +20,7 @@ from mixsite.workflow import limits
 from mixsite.workflow.evidence import Evidence
 from mixsite.workflow.plans import Plan
 from mixsite.workflow.records import LearningRecord
+from mixsite.workflow.spins import has_reversed_spins
 from mixsite.workflow.study import Study
 
 LISTED = 10
@@ -77,7 +77,7 @@ def choose_round(
         fresh[follow] = False
     survey = follow[:0]
     if this.survey:
-        unknown = fresh & small & np.isnan(choice.potential) & choice.pool.gather(_is_parallel)
+        unknown = fresh & small & np.isnan(choice.potential) & ~choice.pool.gather(has_reversed_spins)
         survey = choice.to_survey(unknown, this.survey)
         fresh[survey] = False
     smallest = choice.smallest(this.patterns)
@@ -106,10 +106,6 @@ def choose_listed(
         excluded=configurations.rows(excluded),
         model_settings=record.cluster,
     )
-
-
-def _is_parallel(configurations: Configurations) -> np.ndarray:
-    return configurations.occupations.max(axis=1, initial=0) < DOWN
 
 
 def _choice(

@@ -1,12 +1,13 @@
 """What a plan's relaxations and runs have shown, and which of them cannot be used."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mixsite.calculators.espresso.chemistry import bonding
 from mixsite.calculators.espresso.settings import DftSettings
 from mixsite.calculators.espresso.spin import non_magnetic, other_states
 from mixsite.calculators.potential.remainder import remaining
@@ -18,7 +19,7 @@ from mixsite.lattice.mapping import settle
 from mixsite.lattice.observations import Observations
 from mixsite.lattice.orderings import Orderings
 from mixsite.workflow.plans import Plan
-from mixsite.workflow.spins import final_pattern, other_moments
+from mixsite.workflow.spins import final_pattern, has_reversed_spins, other_moments
 from mixsite.workflow.study import Study
 
 if TYPE_CHECKING:
@@ -77,11 +78,16 @@ def gather(study: Study, plan: Plan) -> tuple[Study, Evidence]:
 
 
 def outcomes(
-    runs: dict[str, str], dft: DftSettings, store: Store, one_pattern: bool = True
+    runs: dict[str, str],
+    dft: DftSettings,
+    store: Store,
+    *,
+    one_pattern: bool = True,
+    trials: Collection[str] = (),
 ) -> Outcomes:
     """With `one_pattern`, runs in another magnetic state are left out.
 
-    Stops the workflow when too many runs have failed.
+    Stops the workflow when too many runs have failed, of those that are not mere `trials`.
     """
     results, failures, seconds = {}, {}, 0.0
     for name, key in runs.items():
@@ -93,7 +99,8 @@ def outcomes(
             seconds += failure.core_seconds
         else:
             raise _gone(store, f"run of {name}")
-    if len(failures) > max(1, dft.max_failed * len(runs)) or (failures and not results):
+    serious = failures.keys() - set(trials)
+    if len(serious) > max(1, dft.max_failed * len(runs)) or (failures and not results):
         name, cause = next(iter(failures.items()))
         raise MixsiteError(
             f"{len(failures)} of {len(runs)} DFT runs failed, which is past dft.max_failed. "
@@ -154,7 +161,13 @@ def _add_relaxations(evidence: Evidence, study: Study, plan: Plan) -> None:
 
 
 def _add_runs(evidence: Evidence, study: Study, plan: Plan) -> None:
-    found = outcomes(plan.all_runs, study.method.dft, study.store, not study.magnetic)
+    trials = []
+    if study.magnetic and bonding(study.listed.geometry) == "metallic":
+        asked = study.named(plan, list(plan.all_runs))
+        trials = asked.ids[asked.gather(has_reversed_spins)].tolist()
+    found = outcomes(
+        plan.all_runs, study.method.dft, study.store, one_pattern=not study.magnetic, trials=trials
+    )
     evidence.core_hours = found.core_hours
     evidence.excluded |= found.excluded
     # A run on a geometry that has since given way to a lower one says nothing about that.

@@ -16,7 +16,7 @@ from mixsite.workflow.known import orderings_to_json
 from mixsite.workflow.plans import Plan, batch_markers, count_batches, runs_folder
 from mixsite.workflow.records import LearningRecord
 from mixsite.workflow.relaxation import write_batch
-from mixsite.workflow.study import Study
+from mixsite.workflow.study import TRIAL_ATTEMPTS, Study
 
 
 def plan_round(
@@ -57,6 +57,7 @@ def add_runs(
     pending = []
     for first in requests:
         extra = study.chain_keys(plan.starts.get(first.name))
+        extra |= {"attempts": TRIAL_ATTEMPTS} if study.is_trial(first) else {}
         request = chain_end(first, extra, study.store)
         plan.runs[request.name] = request.key
         if study.store.pending(request):

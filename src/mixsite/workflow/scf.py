@@ -54,6 +54,7 @@ def _run_chain(
 ) -> Result | Failure:
     """The last link's outcome. After a stop, the store answers the links that had finished."""
     began, calculation = time.monotonic(), Calculation.from_json(request)
+    pw = pw.model_copy(update={"attempts": min(pw.attempts, request.get("attempts", pw.attempts))})
     while True:
         outcome = run(
             calculation,

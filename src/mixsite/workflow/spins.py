@@ -13,6 +13,10 @@ from mixsite.lattice.states import DOWN, atomic_numbers
 from mixsite.lattice.unfolding import on_cell
 
 
+def has_reversed_spins(configurations: Configurations) -> np.ndarray:
+    return configurations.occupations.max(axis=1, initial=0) >= DOWN
+
+
 def final_pattern(start: Configurations, result: Result) -> Configurations:
     """The one row of `start`, with the spins that the run ended with."""
     geometry, row = start.geometry, start.occupations[0]

@@ -1,13 +1,15 @@
 """A compound as the jobs that plan and collect its runs see it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from mixsite.calculators.espresso.calculation import Calculation, prepare
+from mixsite.calculators.espresso.chemistry import bonding
 from mixsite.calculators.espresso.method import describe
-from mixsite.calculators.espresso.settings import PwSettings
+from mixsite.calculators.espresso.pw_input import merge
+from mixsite.calculators.espresso.settings import Namelists, PwSettings
 from mixsite.calculators.outside.request import Request, requests
 from mixsite.calculators.potential.store import RelaxationStore
 from mixsite.calculators.store import Store
@@ -25,6 +27,10 @@ from mixsite.workflow.records import MethodRecord, OrderingsRecord
 
 if TYPE_CHECKING:
     from ase import Atoms
+
+TRIAL_ITERATIONS = 40
+TRIAL_ATTEMPTS = 2
+"""A pattern that a metal cannot hold wanders for ever, and no remedy helps."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +82,14 @@ class Study:
 
     def chain_keys(self, start: str | None) -> dict[str, Any]:
         """What a job needs besides its calculation, to decide on the next one."""
+        # The lattice of a hot magnet follows no one spin pattern, so none is worth a relaxation.
+        start = None if self.magnetic else start
         return {"start": start, "true_stress": bool(start) and self.true_stress}
+
+    def is_trial(self, request: Calculation | Request) -> bool:
+        """Whether pw.x tries a spin pattern that a metal's moments may be unable to hold."""
+        searched = isinstance(request, Calculation) and self.magnetic and min(request.moments) < 0
+        return bool(searched) and bonding(self.listed.geometry) == "metallic"
 
     def named(self, plan: Plan, names: Sequence[str]) -> Orderings:
         """The orderings that a plan knows by these ids."""
@@ -109,4 +122,10 @@ class Study:
                 else prepare(part, rows, dft, self.pw, own)
             )
             made |= zip(items.tolist(), batch, strict=True)
-        return [made[item] for item in range(len(orderings))]
+        return [self._hurried(made[item]) for item in range(len(orderings))]
+
+    def _hurried(self, request: Calculation | Request) -> Calculation | Request:
+        if isinstance(request, Request) or not self.is_trial(request):
+            return request
+        ours: Namelists = {"electrons": {"electron_maxstep": TRIAL_ITERATIONS}}
+        return replace(request, numerics=merge(ours, request.numerics))

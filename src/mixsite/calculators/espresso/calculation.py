@@ -186,10 +186,11 @@ def follow_up(calculation: Calculation, result: "Result") -> Calculation | None:
     return dataclasses.replace(calculation, kpoints=calculation.metal_kpoints, metal_kpoints=None)
 
 
-def relaxing(calculation: Calculation) -> Calculation:
-    """The relaxation of atoms and cell that starts from this calculation's geometry."""
+def relaxing(calculation: Calculation, *, cell: bool = True) -> Calculation:
+    """The relaxation of the atoms, and of the `cell` too, that starts from this calculation's geometry."""
     control = _relaxation_thresholds(len(calculation.symbols)) | calculation.physics["control"]
-    physics = calculation.physics | {"control": control | {"calculation": "vc-relax"}}
+    control["calculation"] = "vc-relax" if cell else "relax"
+    physics = calculation.physics | {"control": control}
     return dataclasses.replace(calculation, physics=physics)
 
 
