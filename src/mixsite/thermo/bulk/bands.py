@@ -26,12 +26,21 @@ LIMITS = {
     "entropy": (0, np.inf),
     "heat_capacity": (0, np.inf),
 }
+NEARBY = 0.08
+"""Temperatures that differ by this share have about the same errors."""
 
 
 def half_width(model: np.ndarray, draws: int, sampling: np.ndarray) -> np.ndarray:
     """Of a 90% interval, from two variances that are themselves estimated from few values."""
     factors = stdtrit([max(1, draws), BATCHES - 1], 0.95) ** 2
     return np.sqrt(factors[0] * model + factors[1] * sampling)
+
+
+def _pooled(job: Job, excess: np.ndarray) -> np.ndarray:
+    """A variance at each temperature, from squared gaps less their noise at those near it."""
+    logs = np.log(job.temperatures)
+    weights = np.exp(-0.5 * ((logs[:, None] - logs) / NEARBY) ** 2)
+    return np.maximum(0, weights @ np.nan_to_num(excess) / weights.sum(axis=1))
 
 
 def design_of(posterior: Posterior, orderings: Configurations) -> np.ndarray:
@@ -112,12 +121,12 @@ def averages(
     estimates, differing = {}, np.zeros(len(job.betas), dtype=bool)
     for key, (value, error) in curves[0].items():
         reference, noise = curves[1].get(key, (value, 0 * error))
-        gap = np.nan_to_num(np.maximum(0, (value - reference) ** 2 - error**2 - noise**2))
+        gap = _pooled(job, (value - reference) ** 2 - error**2 - noise**2)
         draws = np.array([found[key] for found in curves[2:] if key in found]).reshape(
             -1, 2, len(value)
         )
         excess = np.nan_to_num((draws[:, 0] - reference) ** 2 - draws[:, 1] ** 2 - noise**2)
-        model = np.maximum(0, excess.sum(axis=0) / max(1, len(draws)))
+        model = _pooled(job, excess.sum(axis=0) / max(1, len(draws)))
         if key[0] == "long_range_order":
             hottest = max(
                 (t.temperature for t in study.transitions if t.order.kind == key[1]), default=np.inf

@@ -14,8 +14,9 @@ from mixsite.sampling.annealing import Counts, cool, random_chain, thermal_range
 from mixsite.sampling.chain import BOLTZMANN
 from mixsite.sampling.system import System
 from mixsite.thermo.bulk import cells
+from mixsite.thermo.bulk.cost import attempts
 from mixsite.thermo.bulk.entropy import hot_entropy
-from mixsite.thermo.bulk.models import Models, attempts
+from mixsite.thermo.bulk.models import Models
 from mixsite.thermo.bulk.neighbours import Neighbours
 from mixsite.thermo.bulk.ranges import Shares
 from mixsite.thermo.bulk.scan import Scan, scan
@@ -23,8 +24,8 @@ from mixsite.thermo.bulk.transitions import Transition, find_transitions, refine
 
 SECONDS = 8.0
 """CPU time at an effort of 1: for the large cell, again for all draws, and for each transition."""
-RUNS = 160
-"""About how many runs of `sweeps` a scan takes."""
+RUNS = 80
+"""About how many runs of `sweeps` a scan takes where anything moves."""
 MOST_SITES, MOST_EWALD_SITES = 4000, 1200
 """At an effort of 1."""
 MOST_REFINED = 3

@@ -1,4 +1,4 @@
-"""The Hamiltonians that are sampled, and how much sampling each can be given."""
+"""The Hamiltonians that are sampled: the posterior's mean and its draws, shortened."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,6 @@ from mixsite.models.cluster.posterior import Posterior
 from mixsite.orderings.mixture import Mixture
 from mixsite.sampling.annealing import typical
 from mixsite.sampling.pruning import prune
-from mixsite.sampling.terms import site_terms
 from mixsite.thermo.bulk.cells import periods, two_cells
 from mixsite.thermo.bulk.shortening import any_shares, shortening, small_orderings
 from mixsite.thermo.settings import ThermoSettings
@@ -34,18 +33,6 @@ class Models:
     """Of `fine`, relative to the spread of the energies."""
     relative_error: float
     """Of the ordering energies, where it is too small for draws."""
-
-
-def attempts(hamiltonian: Hamiltonian, seconds: float) -> float:
-    """About how many attempts fit in this CPU time. No clock is read, so answers repeat."""
-    terms = site_terms(hamiltonian)
-    count, width = terms.points.shape
-    pairs = len(np.unique(np.column_stack([terms.pair_sites, terms.pair_places]), axis=0))
-    ewald = (
-        np.linalg.matrix_rank(hamiltonian.electrostatic) if hamiltonian.electrostatic.any() else 0
-    )
-    nanoseconds = 15 + (0.25 * pairs * (width - 1) + 0.8 * len(terms.members)) / count
-    return 1e9 * seconds / (nanoseconds + 40 * ewald + len(hamiltonian.mean_field))
 
 
 def prepare(model: Posterior | Hamiltonian, mixture: Mixture, settings: ThermoSettings) -> Models:

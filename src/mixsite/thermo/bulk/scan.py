@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mixsite.sampling.chain import BOLTZMANN, Chain
+from mixsite.thermo.bulk.cost import lengthening
 from mixsite.thermo.bulk.order import Order, Waves, waves_of
 
 BATCHES = 8
@@ -92,8 +93,15 @@ def _estimate(rows: np.ndarray) -> np.ndarray:
 
 
 def run_point(chain: Chain, beta: float, sweeps: int, measure: Measure | None = None) -> Point:
-    """Equilibrate and average. While the energy drifts, the run is repeated, twice at most."""
-    chain.run(np.full(sweeps // 4, beta))
+    """Equilibrate and average, for about as long as `sweeps` take in a disordered crystal.
+
+    While the energy drifts, the run is repeated, twice at most.
+    """
+    trial = sweeps // 4
+    chain.run(np.full(trial, beta))
+    sweeps = round(sweeps * lengthening(chain, trial))
+    if sweeps // 4 > trial:
+        chain.run(np.full(sweeps // 4 - trial, beta))
     count = SNAPSHOTS * (4 if measure else 1)
     for _ in range(3):
         series = chain.run(np.full(sweeps, beta), min(count, max(BATCHES, sweeps // 4)))

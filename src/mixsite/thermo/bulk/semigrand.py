@@ -13,8 +13,8 @@ from mixsite.sampling.moves import build_moves
 from mixsite.sampling.system import System
 from mixsite.thermo.bulk import cells
 from mixsite.thermo.bulk.canonical import MOST_EWALD_SITES, Job, stride
+from mixsite.thermo.bulk.cost import attempts
 from mixsite.thermo.bulk.entropy import hot_entropy
-from mixsite.thermo.bulk.models import attempts
 from mixsite.thermo.bulk.ranges import Axis
 from mixsite.thermo.bulk.scan import AMOUNT, Scan, scan
 
