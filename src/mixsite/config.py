@@ -136,6 +136,11 @@ class ModelSettings(Settings):
                 raise ValueError(f"there is no model '{name}'; choose from {', '.join(MODELS)}")
         return list(dict.fromkeys(names))
 
+    def of_model(self, name: str) -> Settings:
+        """The section that holds this model's settings."""
+        sections = {"cluster": self.cluster, "hdnn": self.hdnn, "cgcnn": self.cgcnn}
+        return sections.get(name, self.krr)
+
 
 class Config(Settings):
     compounds: dict[str, Compound] = {}

@@ -18,6 +18,7 @@ from mixsite.report.energy_figures import agreement
 from mixsite.report.figures import draw_figures
 from mixsite.report.page import write_report
 from mixsite.report.results import Results
+from mixsite.report.settings import Reported
 from mixsite.report.structure import ground_state
 from mixsite.tables import write_csv
 from mixsite.thermo.properties import bowing
@@ -28,6 +29,7 @@ from mixsite.workflow.diffraction import write_diffraction
 from mixsite.workflow.energies import import_energies
 from mixsite.workflow.expansions import fit_expansions, read_expansions
 from mixsite.workflow.known import Known
+from mixsite.workflow.learnt import Learnt
 from mixsite.workflow.thermal import write_averages
 from mixsite.workflow.voltage import write_voltage
 from mixsite.workflow.voltage_source import metal_of
@@ -70,8 +72,9 @@ def study(compound, write_energies, **thermo):
     known = Known.read(files.known)
     fit_expansions(known, config.models.cluster, folder / "expansions", folder / "interactions.csv")
     models = read_expansions(folder / "expansions")
-    analyse_compound(listed, mixture, known, models.get("energy"), 3, files)
-    write_averages(listed, mixture, known, models, config.thermo, folder / "thermodynamics", 1)
+    learnt = Learnt(listed, mixture, known, models)
+    analyse_compound(learnt, 3, files)
+    write_averages(learnt, config.thermo, folder / "thermodynamics", 1)
     averages = results.table("thermodynamics/properties")
     write_csv(bowing(averages), folder / "thermodynamics/bowing.csv")
     metal = metal_of(plan)
@@ -104,7 +107,7 @@ def test_spins_are_drawn_and_only_dft_knows_them():
     figure, sites = ground_state(results)
     assert sorted(sites["spin"]) == [-1, 1]
     assert sum(type(patch).__name__ == "FancyArrow" for patch in figure.axes[0].patches) == 9
-    settings = {"dft": {"geometry": "potential", "calculation": "scf"}, "relax": None}
+    settings = Reported(dft={}, learning={}, relax=None, measured=None)
     assert summary.cautions(results, settings) == []
     vars(results)["source"] = "potential"
     assert summary.cautions(results, settings)[0].startswith("Magnetism is left out")

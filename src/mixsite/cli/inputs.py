@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from mixsite.config import ModelSettings
 from mixsite.crystal.crystal import Crystal
@@ -36,14 +36,14 @@ def _read_sections(path: Path | None) -> _Sections:
     return validate(_Sections, content, path)
 
 
-def descriptor_settings(name: str, path: Path | None) -> Any:
+def descriptor_settings(name: str, path: Path | None) -> Settings:
     return settings_for(name, _read_sections(path).descriptors)
 
 
 def configured_model(name: str, path: Path | None) -> "EnergyModel":
     sections = _read_sections(path)
     model = make_model(name)
-    model.set_params(settings=getattr(sections.models, name.partition("-")[0]))
+    model.set_params(settings=sections.models.of_model(name))
     if "descriptor_settings" in model.get_params():
         model.set_params(descriptor_settings=sections.descriptors)
     return model

@@ -155,4 +155,4 @@ def settings_for(name: str, settings: Any = None) -> Any:
         )
     if not isinstance(settings, DescriptorSettings):
         settings = DescriptorSettings.of({} if settings is None else {name: settings})
-    return getattr(settings, name)
+    return dict(settings)[name]

@@ -27,10 +27,12 @@ class Round:
     """DFT runs."""
     patterns: int = 0
     """Relaxations of the smallest cells that hold spin patterns."""
+    snapshots: int = 0
+    """Relaxations of large cells, which show how far the small ones mislead about the bulk."""
 
     @property
     def relaxations(self) -> int:
-        return self.survey + self.followers + self.patterns
+        return self.survey + self.followers + self.patterns + self.snapshots
 
 
 def schedule(
@@ -65,6 +67,7 @@ def schedule(
     ]
     patterns = PATTERNS if spins else 0
     first = [Round(survey=1)] if ordered else first
-    first[-1] = replace(first[-1], patterns=patterns)
+    snapshots = total // 16 if settings.cells == "any" and not ordered else 0
+    first[-1] = replace(first[-1], patterns=patterns, snapshots=snapshots)
     rounds = [Round(0, followers, size, patterns) for size in runs]
     return [*first, *rounds, Round(followers=followers)]

@@ -1,35 +1,36 @@
 """Models by name. Each is imported only when it is asked for."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from mixsite.descriptors.settings import DESCRIPTORS
 from mixsite.errors import MixsiteError
 from mixsite.files import PathLike
-from mixsite.settings import Settings
 
 if TYPE_CHECKING:
     from mixsite.models.base import EnergyModel
 
 MODELS = ("cluster", *(f"krr-{name}" for name in DESCRIPTORS), "hdnn", "cgcnn")
-_CLASSES = {
-    "cluster": ("cluster.estimator", "ClusterModel"),
-    "krr": ("krr.estimator", "KRR"),
-    "hdnn": ("networks.hdnn", "HDNN"),
-    "cgcnn": ("networks.cgcnn", "CGCNN"),
-}
 
 
-def make_model(name: str, settings: Settings | None = None, **options: Any) -> "EnergyModel":
+def make_model(name: str, settings: Any = None, **options: Any) -> "EnergyModel":
     """An unfitted model. `options` go to its constructor."""
     if name not in MODELS:
         raise MixsiteError(f"There is no model {name!r}. Choose from {', '.join(MODELS)}.")
-    family, _, descriptor = name.partition("-")
-    if descriptor:
-        options["descriptor"] = descriptor
-    module, class_name = _CLASSES[family]
-    model = getattr(import_module(f"mixsite.models.{module}"), class_name)
-    return model(settings=settings, **options)
+    if name == "cluster":
+        from mixsite.models.cluster.estimator import ClusterModel
+
+        return ClusterModel(settings=settings, **options)
+    if name == "hdnn":
+        from mixsite.models.networks.hdnn import HDNN
+
+        return HDNN(settings=settings, **options)
+    if name == "cgcnn":
+        from mixsite.models.networks.cgcnn import CGCNN
+
+        return CGCNN(settings=settings, **options)
+    from mixsite.models.krr.estimator import KRR
+
+    return KRR(descriptor=name.removeprefix("krr-"), settings=settings, **options)
 
 
 def load_model(path: PathLike) -> "EnergyModel":

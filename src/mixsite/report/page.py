@@ -13,6 +13,7 @@ from mixsite.files import PathLike, atomic_path
 from mixsite.report import summary
 from mixsite.report.measured import read_measured
 from mixsite.report.results import Results, typeset_group
+from mixsite.report.settings import Reported
 
 PACKAGES = ("mixsite", "snakemake", "ase", "spglib", "gemmi", "pymatgen", "scikit-learn")
 MOST_ROWS = 40
@@ -20,7 +21,7 @@ MOST_ROWS = 40
 
 
 def write_report(config: dict[str, Any], path: PathLike) -> None:
-    """`path` is in the results folder, beside each compound's folder."""
+    """`config` is as JSON. `path` is in the results folder, beside each compound's folder."""
     pages = Environment(
         loader=PackageLoader("mixsite.report"),
         autoescape=True,
@@ -29,12 +30,11 @@ def write_report(config: dict[str, Any], path: PathLike) -> None:
         lstrip_blocks=True,
     )
     pages.filters["number"] = _number
-    compounds = [
-        _compound(
-            name, settings, Results(Path(path).with_name(name), read_measured(settings["measured"]))
-        )
-        for name, settings in config["compounds"].items()
-    ]
+    compounds = []
+    for name, keys in config["compounds"].items():
+        settings = Reported.model_validate(keys)
+        results = Results(Path(path).with_name(name), read_measured(settings.measured))
+        compounds.append(_compound(name, settings, results))
     page = pages.get_template("report.html").render(
         compounds=compounds,
         versions={name: version(name) for name in PACKAGES},
@@ -45,7 +45,7 @@ def write_report(config: dict[str, Any], path: PathLike) -> None:
         scratch.write_text(page, encoding="utf-8")
 
 
-def _compound(name: str, settings: dict[str, Any], results: Results) -> dict[str, Any]:
+def _compound(name: str, settings: Reported, results: Results) -> dict[str, Any]:
     def rows(table: str) -> list[dict[str, Any]]:
         return results.table(table).to_dict("records")
 
@@ -81,7 +81,7 @@ def _compound(name: str, settings: dict[str, Any], results: Results) -> dict[str
         "voltage": summary.voltage(results),
         "excluded": rows("excluded"),
         "errors": rows("model_errors") if "parity" in figures else [],
-        "relaxed": rows("relaxed") if settings["relax"] else [],
+        "relaxed": rows("relaxed") if settings.relax else [],
     }
 
 

@@ -8,6 +8,7 @@ from mixsite.calculators.espresso.settings import DftSettings
 from mixsite.calculators.espresso.spin import magnetic_elements
 from mixsite.lattice.geometry import species_name
 from mixsite.report.results import Results, spread, typeset_group
+from mixsite.report.settings import Reported
 
 MOST_NAMES = 6
 GEOMETRIES = {
@@ -48,8 +49,8 @@ def foundation(results: Results) -> str:
     return f"{runs} and {relaxed}." if origin["potential"] else f"{runs}, with no potential."
 
 
-def cautions(results: Results, settings: dict[str, Any]) -> list[str]:
-    """What may make the answer wrong. `settings` are the compound's."""
+def cautions(results: Results, settings: Reported) -> list[str]:
+    """What may make the answer wrong."""
     origin, found = results.record("energy_origin"), []
     if results.source == "potential" and (
         numbers := magnetic_elements(results.parent, DftSettings())
@@ -58,8 +59,7 @@ def cautions(results: Results, settings: dict[str, Any]) -> list[str]:
         found.append(f"Magnetism is left out: the potential does not know the spins of {names}.")
     if coarse := (origin.get("method") or {}).get("coarse"):
         found.append(f"The DFT settings are coarse: {'; '.join(coarse)}.")
-    dft = settings["dft"]
-    frozen = (dft["geometry"], dft["calculation"]) == ("ideal", "scf")
+    frozen = (settings.dft.geometry, settings.dft.calculation) == ("ideal", "scf")
     if results.source == "DFT" and frozen:
         found.append(
             "Atoms were held on the ideal sites (dft.geometry: ideal). Without relaxation, "
@@ -73,7 +73,7 @@ def cautions(results: Results, settings: dict[str, Any]) -> list[str]:
     if excluded := len(results.table("excluded")):
         results_left = _count(excluded, "result")
         found.append(f"{results_left} left out, or counted as another ordering; see below.")
-    if settings["relax"] and results.table("relaxed")["rank_changed"].eq(True).any():
+    if settings.relax and results.table("relaxed")["rank_changed"].eq(True).any():
         found.append("Relaxation with DFT changes the ranking; see below.")
     return found
 

@@ -10,6 +10,7 @@ from mixsite.errors import MixsiteError
 from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.geometry import Geometry
 from mixsite.lattice.orderings import Orderings
+from mixsite.lattice.parent import ParentLattice
 from mixsite.lattice.shapes import compact_shape
 from mixsite.lattice.states import DOWN
 from mixsite.lattice.unfolding import respin
@@ -23,6 +24,8 @@ TEMPERATURES = (500.0, 1000.0, 1500.0, 2500.0)
 """In K, of the snapshots that stand for the crystal as it is made and used."""
 BULK_SITES = 96
 """Mixed sites in the cell of those snapshots."""
+SNAPSHOT_SIZE = 4
+"""The atoms of a snapshot that is relaxed, at most, over `max_atoms`."""
 ANNEALED_COMPOSITIONS = 7
 MOST_ANNEALED_SITES = 300
 
@@ -74,10 +77,7 @@ class Search:
                     continue
         pool = self.candidates.enumerated + reduced(Orderings.of(parent, found))
         if max(parent.species) >= DOWN:
-            plain = replace(
-                parent,
-                allowed=tuple(tuple(z for z in states if z < DOWN) for states in parent.allowed),
-            )
+            plain = self._without_spins
             parallel = respin(pool, plain)
             if len(plain.mixed):
                 chemistry = replace(self.candidates, mixture=replace(self.mixture, parent=plain))
@@ -108,6 +108,11 @@ class Search:
                 parts.append(typical(hamiltonian, bulk, cell, counts, temperatures, self.seed, 40))
         return Orderings.of(parent, parts)
 
+    def to_relax(self, targets: Orderings) -> Orderings:
+        """Those of the targets that the potential can afford, with all spins parallel."""
+        kept = targets[targets.atom_counts <= SNAPSHOT_SIZE * self.max_atoms]
+        return reduced(respin(respin(kept, self._without_spins), targets.parent))
+
     def describe(self) -> str:
         """The cells searched, as a sentence."""
         complete = len(self.candidates.enumerated_sizes)
@@ -115,6 +120,12 @@ class Search:
         parts = [f"every ordering in cells of any shape up to size {complete}"] if complete else []
         parts += [f"annealing in cells of size {', '.join(map(str, annealed))}"] if annealed else []
         return f"{', and '.join(parts)}, counted in primitive cells"
+
+    @cached_property
+    def _without_spins(self) -> ParentLattice:
+        parent = self.bulk.parent
+        allowed = tuple(tuple(z for z in states if z < DOWN) for states in parent.allowed)
+        return replace(parent, allowed=allowed)
 
     def _annealed_cells(self) -> list[tuple[Geometry, Composition]]:
         cells: list[Geometry] = list(self.candidates.larger_cells)

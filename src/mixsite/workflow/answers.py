@@ -1,8 +1,8 @@
 """Write a compound's ground states, its convex hull and the ranking of its listed cell."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,6 @@ from mixsite.learning.landscape import PRECISION, Landscape
 from mixsite.models.cluster.posterior import Posterior, as_orderings
 from mixsite.models.cluster.spins import without_spins
 from mixsite.orderings.derivatives import reduced
-from mixsite.orderings.mixture import Mixture
 from mixsite.tables import write_csv
 from mixsite.thermo.analysis import energy_notes
 from mixsite.thermo.ground_states import (
@@ -32,7 +31,9 @@ from mixsite.thermo.ground_states import (
     sources,
 )
 from mixsite.thermo.search import Search
+from mixsite.workflow.job import RuleFiles
 from mixsite.workflow.known import Known, listed_rows, orderings_to_json
+from mixsite.workflow.learnt import Learnt
 
 ANSWER = ("answer", 2)
 LOWEST = ("ground-states", 1)
@@ -43,22 +44,14 @@ ACROSS_CELLS = {"ionic": 2e-4, "covalent": 5e-4, "metallic": 1e-3}
 """eV per atom to which the default k-point meshes make DFT energies of unlike cells comparable."""
 
 
-def analyse_compound(
-    listed: Configurations,
-    mixture: Mixture,
-    known: Known,
-    posterior: Posterior | None,
-    lowest: int,
-    output: Any,
-) -> None:
-    """`output` has the rule's named files."""
+def analyse_compound(learnt: Learnt, lowest: int, output: RuleFiles) -> None:
+    listed, known, posterior = learnt.listed, learnt.known, learnt.expansions.get("energy")
     trusted = "file" if "file" in known.energies.sources else "DFT"
     landscape = in_cell = listed_landscape(listed, known, posterior)
     searched = "every ordering of the supercell" if listed.complete else ""
-    same_lattice = len(known.parent.positions) == len(mixture.parent.positions)
-    if posterior and same_lattice and (known.any_cell or not listed.complete):
+    if posterior and learnt.has_bulk_lattice and (known.any_cell or not listed.complete):
         search = Search(
-            replace(mixture, parent=posterior.parent), listed, known.max_atoms, known.seed
+            replace(learnt.mixture, parent=posterior.parent), listed, known.max_atoms, known.seed
         )
         landscape, searched = (
             _searched_landscape(search, in_cell, known, posterior),
@@ -89,18 +82,19 @@ def analyse_compound(
     entries = dict(zip(states["id"], orderings_to_json(orderings), strict=True))
     write_json(output.lowest, *LOWEST, {"parent": known.parent.to_json(), "orderings": entries})
     _write_ranking(in_cell, trusted, output)
-    answer: dict[str, Any] = {
+    notes = energy_notes(landscape, "the file" if trusted == "file" else trusted)
+    if known.has_spins:
+        notes.append(
+            "Ground states are those of atoms and collinear spins together. ranking.csv has no "
+            "spins: its energies are predicted for the paramagnet."
+        )
+    answer = {
         "error": landscape.error,
         "source": trusted if landscape.computed.any() else "potential",
         "searched": searched,
         "potential_weight": posterior and posterior.potential_weight,
-        "notes": energy_notes(landscape, "the file" if trusted == "file" else trusted),
+        "notes": notes,
     }
-    if known.has_spins:
-        answer["notes"].append(
-            "Ground states are those of atoms and collinear spins together. ranking.csv has no "
-            "spins: its energies are predicted for the paramagnet."
-        )
     write_json(output.answer, *ANSWER, answer)
 
 
@@ -155,7 +149,7 @@ def _landscape(
     X: Configurations | Orderings,
     known: Known,
     posterior: Posterior | None,
-    placed: Any,
+    placed: Callable[[Observations], tuple[np.ndarray, np.ndarray, np.ndarray]],
     precision: float,
 ) -> Landscape:
     """`placed` gives the rows of X that some observations are, with their values and errors."""
@@ -206,7 +200,7 @@ def _write_structures(
             write_text((folder / state.cif).with_suffix(".mcif"), text)
 
 
-def _write_ranking(landscape: Landscape, trusted: str, output: Any) -> None:
+def _write_ranking(landscape: Landscape, trusted: str, output: RuleFiles) -> None:
     listed, groups = landscape.configurations, landscape.compositions.groups
     assert isinstance(listed, Configurations)
     gaps = landscape.energies - landscape.energies[landscape.lowest][groups]

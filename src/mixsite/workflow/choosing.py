@@ -13,7 +13,6 @@ from mixsite.learning.choice import Choice
 from mixsite.learning.landscape import least, lots
 from mixsite.learning.schedule import Round
 from mixsite.learning.selection import next_batch
-from mixsite.learning.settings import LearningSettings
 from mixsite.models.cluster.posterior import Posterior, fit_posterior
 from mixsite.thermo.search import Search
 from mixsite.workflow import limits
@@ -40,52 +39,76 @@ def choose_round(
     study: Study, record: LearningRecord, rounds: list[Round], plan: Plan, evidence: Evidence
 ) -> Chosen:
     """The last of `rounds` is this one. It notes in `plan` what DFT costs, and why it stops."""
-    settings, this, listed = record.learning, rounds[-1], study.listed
-    nothing = study.named(plan, [])
     if study.method.potential is None:
         known = dict(zip(evidence.computed.orderings.ids, evidence.computed.values, strict=True))
-        rows = choose_listed(listed, known, list(evidence.failed), record, len(rounds))
-        return Chosen(nothing, nothing, Orderings.of(study.parent, [listed[rows]]))
-    if not study.any_cell and this.survey:
-        whole = this.survey >= len(listed)
-        if whole or settings.strategy != "active":
-            drawn = lots(listed, settings.seed)
-            rows = np.arange(len(listed)) if whole else least(drawn, drawn, this.survey)
-            return Chosen(Orderings.of(study.parent, [listed[rows]]), nothing, nothing)
-    relaxed = study.named(plan, [name for name in plan.relaxations if name in evidence.stayed])
-    if study.any_cell and not len(study.parent.mixed):  # its spins have proved to be none
-        return Chosen(nothing, nothing, nothing)
-    if not len(study.parent.mixed) or (
-        not study.any_cell
-        and settings.rounds(record.configurations) == [this.runs]
-        and (settings.strategy != "active" or this.runs >= len(listed))
-    ):
-        return Chosen(nothing, relaxed[: this.followers], relaxed[: this.runs])
+        rows = choose_listed(study.listed, known, list(evidence.failed), record, len(rounds))
+        nothing = study.named(plan, [])
+        return Chosen(nothing, nothing, Orderings.of(study.parent, [study.listed[rows]]))
+    return _without_model(study, record, rounds[-1], plan, evidence) or _by_model(
+        study, record, rounds, plan, evidence
+    )
 
-    choice = _choice(study, record, plan, evidence, bool(this.patterns or evidence.results))
-    ids = choice.pool.ids
-    fresh = ~np.isin(ids, list(plan.relaxations))
-    small = choice.pool.sizes <= _largest(study, settings)
-    stayed = np.isin(ids, list(evidence.stayed))
+
+def _without_model(
+    study: Study, record: LearningRecord, this: Round, plan: Plan, evidence: Evidence
+) -> Chosen | None:
+    """The rounds that take everything, or a random share, or for which nothing is left to learn."""
+    settings, listed, nothing = record.learning, study.listed, study.named(plan, [])
+    is_active = settings.strategy == "active"
+    if study.any_cell:
+        # No site is mixed once an ordered crystal's spins have proved to be none.
+        return None if len(study.parent.mixed) else Chosen(nothing, nothing, nothing)
+    if this.survey >= len(listed) or (this.survey and not is_active):
+        drawn = lots(listed, settings.seed)
+        whole = this.survey >= len(listed)
+        rows = np.arange(len(listed)) if whole else least(drawn, drawn, this.survey)
+        return Chosen(Orderings.of(study.parent, [listed[rows]]), nothing, nothing)
+    at_once = settings.rounds(record.configurations) == [this.runs]
+    if not len(study.parent.mixed) or (at_once and (not is_active or this.runs >= len(listed))):
+        relaxed = study.named(plan, [name for name in plan.relaxations if name in evidence.stayed])
+        return Chosen(nothing, relaxed[: this.followers], relaxed[: this.runs])
+    return None
+
+
+def _by_model(
+    study: Study, record: LearningRecord, rounds: list[Round], plan: Plan, evidence: Evidence
+) -> Chosen:
+    settings, this = record.learning, rounds[-1]
+    posterior = fit_posterior(evidence.observations, record.cluster, of_dft=plan.size > 0)
+    if study.any_cell:
+        search = Search(study.mixture, study.listed, settings.max_atoms, settings.seed)
+        pool, wanted, targets, snapshots = _searched_pool(study, search, posterior, this, evidence)
+        small = pool.sizes <= search.candidates.largest
+    else:
+        pool, targets = _listed_pool(study, posterior, evidence, settings.seed)
+        wanted = small = np.ones(len(pool), dtype=bool)
+        snapshots = ~wanted
+    energies = (_on_pool(study, known, pool) for known in (evidence.potential, evidence.computed))
+    choice = Choice(pool, wanted, targets, next(energies), next(energies), posterior, settings.seed)
+
+    fresh = ~np.isin(pool.ids, list(plan.relaxations))
+    stayed = np.isin(pool.ids, list(evidence.stayed))
     probe = follow = compute = np.empty(0, dtype=np.int64)
     if len(evidence.potential):
-        probe = choice.to_probe(stayed & ~np.isin(ids, list(plan.probes)), this.followers // 2)
+        unprobed = stayed & ~np.isin(pool.ids, list(plan.probes))
+        probe = choice.to_probe(unprobed, this.followers // 2)
     if len(evidence.potential) and settings.strategy == "active":
-        follow = choice.to_follow(
-            fresh & (choice.pool.atom_counts <= MAX_ATOMS), this.followers - len(probe), LISTED
-        )
+        within = pool.atom_counts <= MAX_ATOMS
+        follow = choice.to_follow(fresh & within, this.followers - len(probe), LISTED)
         fresh[follow] = False
-    survey = follow[:0]
-    if this.survey:
-        unknown = fresh & small & np.isnan(choice.potential) & ~choice.pool.gather(has_reversed_spins)
-        survey = choice.to_survey(unknown, this.survey)
-        fresh[survey] = False
+    relax = [follow]
+    for among, count in (small, this.survey), (snapshots, this.snapshots):
+        if count:
+            unknown = fresh & among & np.isnan(choice.potential) & ~pool.gather(has_reversed_spins)
+            relax.append(choice.to_survey(unknown, count))
+            fresh[relax[-1]] = False
     smallest = choice.smallest(this.patterns)
-    survey = np.r_[survey, smallest[fresh[smallest]]]
+    relax.append(smallest[fresh[smallest]])
     if this.runs:
-        free = stayed & small & np.isnan(choice.dft) & ~np.isin(ids, list(_lost(plan, evidence)))
+        lost = np.isin(pool.ids, list(_lost(plan, evidence)))
+        free = stayed & small & np.isnan(choice.dft) & ~lost
         compute = _runs(study, record, rounds, plan, evidence, choice, free)
-    return Chosen(choice.pool[np.r_[follow, survey]], choice.pool[probe], choice.pool[compute])
+    return Chosen(pool[np.concatenate(relax)], pool[probe], pool[compute])
 
 
 def choose_listed(
@@ -108,28 +131,25 @@ def choose_listed(
     )
 
 
-def _choice(
-    study: Study, record: LearningRecord, plan: Plan, evidence: Evidence, patterns: bool
-) -> Choice:
-    """Without `patterns`, all spins are parallel: the potential cannot tell them apart."""
-    settings, observations = record.learning, evidence.observations
-    posterior = fit_posterior(observations, record.cluster, of_dft=plan.size > 0)
-    if study.any_cell:
-        search = Search(study.mixture, study.listed, settings.max_atoms, settings.seed)
-        hamiltonian = posterior.hamiltonian() if len(observations) else None
-        pool = search.pool(hamiltonian, study.standard(observations.orderings), patterns)
-        wanted, targets = search.wanted(pool), search.targets(hamiltonian)
-    else:
-        pool, targets = _listed_pool(study, posterior, evidence, settings.seed)
-        wanted = np.ones(len(pool), dtype=bool)
+def _searched_pool(
+    study: Study, search: Search, posterior: Posterior, this: Round, evidence: Evidence
+) -> tuple[Orderings, np.ndarray, Orderings, np.ndarray]:
+    """A `Choice`'s pool, wanted rows and targets, and the rows that are snapshots of the bulk."""
+    observations = evidence.observations
+    hamiltonian = posterior.hamiltonian() if len(observations) else None
+    targets = search.targets(hamiltonian)
+    snapshots = search.to_relax(targets if this.snapshots else targets[:0])
+    # Until DFT is due, all spins are parallel: the potential cannot tell them apart.
+    patterns = bool(this.patterns or evidence.results)
+    pool = search.pool(hamiltonian, study.standard(observations.orderings) + snapshots, patterns)
+    return pool, search.wanted(pool), targets, np.isin(pool.ids, snapshots.ids)
 
-    def on_pool(known: Observations) -> np.ndarray:
-        names = study.standard(known.orderings).ids
-        levels = dict(zip(names, known.values / known.orderings.sizes, strict=True))
-        return np.array([levels.get(name, np.nan) for name in pool.ids]) * pool.sizes
 
-    energies = on_pool(evidence.potential), on_pool(evidence.computed)
-    return Choice(pool, wanted, targets, *energies, posterior, settings.seed)
+def _on_pool(study: Study, known: Observations, pool: Orderings) -> np.ndarray:
+    """The known energies in eV per cell of the pool, and NaN for the rest."""
+    names = study.standard(known.orderings).ids
+    levels = dict(zip(names, known.values / known.orderings.sizes, strict=True))
+    return np.array([levels.get(name, np.nan) for name in pool.ids]) * pool.sizes
 
 
 def _listed_pool(
@@ -198,10 +218,3 @@ def _lost(plan: Plan, evidence: Evidence) -> set[str]:
     """The runs that gave no usable energy on the geometry that their ordering still has."""
     current = {name: one.key for name, one in evidence.relaxed.items()}
     return {name for name in evidence.failed if current.get(name) == plan.starts.get(name)}
-
-
-def _largest(study: Study, settings: LearningSettings) -> float:
-    """The most primitive cells in an ordering that teaches, or that DFT computes."""
-    if not study.any_cell:
-        return np.inf
-    return Search(study.mixture, study.listed, settings.max_atoms).candidates.largest

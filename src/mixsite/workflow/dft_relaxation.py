@@ -2,7 +2,6 @@
 
 import shutil
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ from mixsite.lattice.orderings import Orderings
 from mixsite.tables import write_csv
 from mixsite.workflow.answers import LOWEST, write_text
 from mixsite.workflow.evidence import outcomes
+from mixsite.workflow.job import RuleFiles
 from mixsite.workflow.known import Known, orderings_from_json
 from mixsite.workflow.plans import Plan, runs_folder
 from mixsite.workflow.records import MethodRecord
@@ -22,8 +22,10 @@ from mixsite.workflow.rounds import add_runs
 from mixsite.workflow.study import Study
 
 
-def plan_relaxation(study: Study, inputs: Any, settings: RelaxSettings, path: PathLike) -> None:
-    """Each starts from its relaxed geometry if it has one. `inputs` has the rule's named files."""
+def plan_relaxation(
+    study: Study, inputs: RuleFiles, settings: RelaxSettings, path: PathLike
+) -> None:
+    """Each starts from its relaxed geometry if it has one."""
     states = pd.read_csv(inputs.ground_states, dtype={"id": str})
     names = states.loc[states["rank"] <= settings.lowest, "id"].tolist()
     known, entries = Known.read(inputs.known), read_json(inputs.lowest, *LOWEST)["orderings"]
@@ -43,7 +45,9 @@ def plan_relaxation(study: Study, inputs: Any, settings: RelaxSettings, path: Pa
     plan.write(path)
 
 
-def rank_relaxed(plan: Plan, ground_states: PathLike, method: MethodRecord, output: Any) -> None:
+def rank_relaxed(
+    plan: Plan, ground_states: PathLike, method: MethodRecord, output: RuleFiles
+) -> None:
     found = outcomes(plan.runs, method.dft, Store(method.store))
     states = pd.read_csv(ground_states, float_precision="round_trip", dtype={"id": str})
     columns = ["composition", "id", "rank", "atoms", "energy", "cif"]

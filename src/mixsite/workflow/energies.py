@@ -16,6 +16,7 @@ from mixsite.learning.settings import LearningSettings
 from mixsite.tables import write_csv
 from mixsite.workflow.choosing import choose_listed
 from mixsite.workflow.evidence import Evidence, gather, was_relaxed
+from mixsite.workflow.job import RuleFiles
 from mixsite.workflow.known import Known
 from mixsite.workflow.orderings import mixture_of, parent_for
 from mixsite.workflow.plans import Plan
@@ -31,8 +32,10 @@ ORIGIN = ("energy-origin", 2)
 RUN_COLUMNS = ("total_moment", "absolute_moment", "band_gap", "core_seconds", "key")
 
 
-def collect_energies(study: Study, learning: LearningSettings, plan: Plan, output: Any) -> None:
-    """`plan` is the last round's. `output` has the rule's named files."""
+def collect_energies(
+    study: Study, learning: LearningSettings, plan: Plan, output: RuleFiles
+) -> None:
+    """`plan` is the last round's."""
     study = replace(study, magnetic=tuple(plan.magnetic))
     plan = with_stored_runs(study, plan) if learning.budget != 0 else plan
     study, evidence = gather(study, plan)
@@ -72,7 +75,7 @@ def collect_energies(study: Study, learning: LearningSettings, plan: Plan, outpu
 
 
 def import_energies(
-    listed: Configurations, orderings: OrderingsRecord, record: ImportRecord, output: Any
+    listed: Configurations, orderings: OrderingsRecord, record: ImportRecord, output: RuleFiles
 ) -> None:
     from mixsite.calculators.imports.external import read_observations
     from mixsite.models.cluster.outliers import suspects

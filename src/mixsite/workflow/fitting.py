@@ -11,24 +11,19 @@ from mixsite.descriptors.settings import settings_for
 from mixsite.files import atomic_path
 from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.orderings import Orderings
-from mixsite.models.evaluation import ConstantModel, evaluate
+from mixsite.models.evaluation import ConstantModel, Evaluation, evaluate
 from mixsite.models.registry import load_model, make_model
 from mixsite.orderings.storage import read_configurations
 from mixsite.tables import write_csv
+from mixsite.workflow.job import RuleFiles
 from mixsite.workflow.known import Known
 from mixsite.workflow.recorded import load
 
-TABLES = {"errors": "errors", "held_out": "predictions", "curve": "curve"}
-"""A rule's name for each table of an evaluation."""
 
-
-def fit_model(name: str, inputs: Any, output: Any) -> None:
-    """`inputs` and `output` are the rule's named files."""
+def fit_model(name: str, inputs: RuleFiles, output: RuleFiles) -> None:
     configurations = read_configurations(inputs.configurations)
     known, energies = _training_set(configurations, inputs.known)
-    settings = load(inputs.settings)
-    family = name.partition("-")[0]
-    own = getattr(ModelSettings(**{family: settings["model"]}), family)
+    settings, family = ModelSettings(**load(inputs.settings)), name.partition("-")[0]
     options: dict[str, Any] = {}
     if family == "krr":
         options["prepared"] = inputs.descriptor
@@ -37,13 +32,12 @@ def fit_model(name: str, inputs: Any, output: Any) -> None:
     if family in ("hdnn", "cgcnn"):
         # No rule declares this folder, so it outlives a job that ran out of time.
         options["checkpoint"] = Path(output.model).with_name("checkpoints")
-    model = make_model(name, own, **options)
+    model = make_model(name, settings.of_model(name), **options)
 
     evaluation = evaluate(
-        model, known, energies, folds=settings["folds"], curve=settings["learning_curves"]
+        model, known, energies, folds=settings.folds, curve=settings.learning_curves
     )
-    for file, table in TABLES.items():
-        write_csv(getattr(evaluation, table), output[file])
+    _write_tables([evaluation], output)
     if family == "cluster":  # It learns from the potential too.
         model = load_model(Path(inputs.descriptor) / "energy.npz")
     else:
@@ -57,21 +51,25 @@ def fit_model(name: str, inputs: Any, output: Any) -> None:
     print(evaluation.errors.to_string(index=False))
 
 
-def compare_models(inputs: Any, output: Any) -> None:
+def compare_models(inputs: RuleFiles, output: RuleFiles) -> None:
     """Put the models' tables together, after those of a predictor that ignores the ordering."""
     configurations = read_configurations(inputs.configurations)
     known, energies = _training_set(configurations, inputs.known)
-    settings = load(inputs.settings)
+    settings = ModelSettings(**load(inputs.settings))
     constant = evaluate(
-        ConstantModel(),
-        known,
-        energies,
-        folds=settings["folds"],
-        curve=settings["learning_curves"],
+        ConstantModel(), known, energies, folds=settings.folds, curve=settings.learning_curves
     )
-    for file, table in TABLES.items():
-        tables = [pd.read_csv(path, float_precision="round_trip") for path in inputs[file]]
-        write_csv(pd.concat([getattr(constant, table), *tables]), output[file])
+    others = [
+        Evaluation(*(pd.read_csv(path, float_precision="round_trip") for path in paths))
+        for paths in zip(inputs.errors, inputs.held_out, inputs.curve, strict=True)
+    ]
+    _write_tables([constant, *others], output)
+
+
+def _write_tables(evaluations: list[Evaluation], output: RuleFiles) -> None:
+    write_csv(pd.concat([one.errors for one in evaluations]), output.errors)
+    write_csv(pd.concat([one.predictions for one in evaluations]), output.held_out)
+    write_csv(pd.concat([one.curve for one in evaluations]), output.curve)
 
 
 def _training_set(

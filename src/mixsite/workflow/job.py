@@ -3,10 +3,10 @@
 import os
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
 from mixsite.errors import MixsiteError
 from mixsite.process import collect_rarely, show_progress
@@ -21,8 +21,22 @@ BRIEF = "MIXSITE_BRIEF"
 """The same for showing progress by stage, in place of every job."""
 
 
+class RuleFiles(Protocol):
+    """A rule's inputs or outputs, by the names that the rule gives them."""
+
+    def __getattr__(self, name: str) -> str: ...
+
+
+class Job(Protocol):
+    """What is used here of the `snakemake` object that a rule's script is given."""
+
+    log: Sequence[str]
+    resources: Mapping[str, object]
+    params: Mapping[str, bool]
+
+
 @contextmanager
-def logged(snakemake: Any) -> Iterator[None]:
+def logged(snakemake: Job) -> Iterator[None]:
     """Send the job's output, libraries' included, to its log. Errors also reach the terminal."""
     with logged_to(snakemake.log[0]):
         yield
@@ -45,15 +59,15 @@ def logged_to(path: str) -> Iterator[None]:
             sys.exit(1)
 
 
-def asks_for_gpu(resources: Any) -> bool:
+def asks_for_gpu(resources: Mapping[str, object]) -> bool:
     return bool(resources.get("gpu")) or "gpu" in str(resources.get("gres", ""))
 
 
-def check_gpu(snakemake: Any) -> None:
+def check_gpu(snakemake: Job) -> None:
     """A job that asked the cluster for a GPU must find one, unless the config allows the CPU."""
     if asks_for_gpu(snakemake.resources):
         from mixsite.accelerator import require_gpu
         from mixsite.calculators.cuda import load_cuda
 
         load_cuda()
-        print("Training on", require_gpu(snakemake.params.allow_cpu))
+        print("Training on", require_gpu(snakemake.params["allow_cpu"]))

@@ -11,12 +11,13 @@ from typing import Any
 
 from mixsite.calculators.store import Store
 from mixsite.config import Config
-from mixsite.descriptors.settings import DESCRIPTORS
 from mixsite.models.registry import MODELS
 from mixsite.workflow.compound import CompoundPlan
 from mixsite.workflow.progress import Progress
 from mixsite.workflow.recorded import Recorded
 from mixsite.workflow.safety import check_paths
+
+EVALUATION = ("folds", "learning_curves")
 
 
 class Project:
@@ -54,9 +55,9 @@ class Project:
         record("ground_states", {"lowest": config.thermo.lowest})
         record("thermo", config.thermo.model_dump(exclude={"lowest"}))
         record("report", lambda: config.model_dump(exclude={"pw", "allow_cpu", "install_cuda"}))
-        record("comparison", config.models.model_dump(include={"use", "folds", "learning_curves"}))
-        for name in DESCRIPTORS:
-            record(f"descriptors/{name}", getattr(config.descriptors, name))
+        record("comparison", config.models.model_dump(include={"use", *EVALUATION}))
+        for name, settings in config.descriptors:
+            record(f"descriptors/{name}", settings)
         for name in MODELS:
             record(f"models/{name}", partial(self._model_settings, name))
         for name, compound in self.compounds.items():
@@ -64,9 +65,10 @@ class Project:
                 record(f"compounds/{name}/{step}", settings)
 
     def _model_settings(self, name: str) -> dict[str, Any]:
+        """The part of `ModelSettings` that this model depends on."""
         family, _, descriptor = name.partition("-")
-        own = getattr(self.config.models, family).model_dump()
+        own = self.config.models.model_dump(include={family, *EVALUATION})
         if descriptor:
-            grids = own["descriptor_grid"]
-            own["descriptor_grid"] = {key: grids[key] for key in grids if key == descriptor}
-        return {"model": own, **self.config.models.model_dump(include={"folds", "learning_curves"})}
+            grids = own[family]["descriptor_grid"]
+            own[family]["descriptor_grid"] = {key: grids[key] for key in grids if key == descriptor}
+        return own

@@ -19,6 +19,7 @@ from mixsite.lattice.parent import ParentLattice
 from mixsite.orderings.derivatives import reduced
 from mixsite.orderings.mixture import Mixture
 from mixsite.orderings.storage import read_configurations
+from mixsite.workflow.job import RuleFiles
 from mixsite.workflow.known import orderings_from_json
 from mixsite.workflow.orderings import mixture_of, parent_for
 from mixsite.workflow.plans import Plan
@@ -44,7 +45,7 @@ class Study:
     """The elements whose spins are states of their sites."""
 
     @classmethod
-    def read(cls, inputs: Any, any_cell: bool = False) -> "Study":
+    def read(cls, inputs: RuleFiles, any_cell: bool = False) -> "Study":
         """`inputs` are a rule's, among them those of `STUDY`."""
         return cls(
             read_configurations(inputs.configurations),

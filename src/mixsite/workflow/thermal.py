@@ -6,37 +6,27 @@ from pathlib import Path
 import numpy as np
 
 from mixsite.files import write_json
-from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.orderings import Orderings
-from mixsite.models.cluster.posterior import Posterior
-from mixsite.orderings.mixture import Mixture
 from mixsite.tables import write_csv
 from mixsite.thermo.analysis import exact_averages
 from mixsite.thermo.bulk.results import COLUMNS
 from mixsite.thermo.properties import cell_averages, with_units
 from mixsite.thermo.settings import ThermoSettings
 from mixsite.workflow.answers import listed_landscape
-from mixsite.workflow.known import Known, orderings_to_json
+from mixsite.workflow.known import orderings_to_json
+from mixsite.workflow.learnt import Learnt
 
 SNAPSHOTS = ("snapshots", 1)
 
 
-def write_averages(
-    listed: Configurations,
-    mixture: Mixture,
-    known: Known,
-    expansions: dict[str, Posterior],
-    settings: ThermoSettings,
-    folder: Path,
-    cores: int,
-) -> None:
-    others = dict(expansions)
+def write_averages(learnt: Learnt, settings: ThermoSettings, folder: Path, cores: int) -> None:
+    listed, others = learnt.listed, dict(learnt.expansions)
     energy = others.pop("energy", None)
-    same_lattice = len(known.parent.positions) == len(mixture.parent.positions)
-    if settings.ensemble == "bulk" and energy and same_lattice:
+    if settings.ensemble == "bulk" and energy and learnt.has_bulk_lattice:
         from mixsite.thermo.bulk.study import sample
 
-        bulk = sample(energy, replace(mixture, parent=energy.parent), settings, others, cores)
+        mixture = replace(learnt.mixture, parent=energy.parent)
+        bulk = sample(energy, mixture, settings, others, cores)
         replace(bulk, properties=with_units(bulk.properties)).write(folder)
         snapshots = [
             {"composition": name, "temperature": temperature}
@@ -45,7 +35,7 @@ def write_averages(
         ]
         write_json(folder / "snapshots.json", *SNAPSHOTS, {"snapshots": snapshots})
         return
-    landscape = listed_landscape(listed, known, energy)
+    landscape = listed_landscape(listed, learnt.known, energy)
     tables, notes = exact_averages(landscape, settings)
     if listed.complete:
         averages = cell_averages(landscape, others, np.unique(settings.temperatures))

@@ -1,7 +1,5 @@
 """Write a compound's energies per formula unit and, for a cathode, its voltage."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
@@ -13,6 +11,7 @@ from mixsite.report.results import read_table
 from mixsite.tables import write_csv
 from mixsite.thermo.voltage import COLUMNS, formula_units, mean_voltage, voltage_curves
 from mixsite.workflow.answers import LOWEST
+from mixsite.workflow.job import RuleFiles
 from mixsite.workflow.known import orderings_from_json
 from mixsite.workflow.voltage_source import CHARGES
 
@@ -27,9 +26,9 @@ def lowest_orderings(path: str, names: list[str]) -> Orderings:
 
 
 def write_voltage(
-    ion: str | None, metal: float | None, source: str, inputs: Any, output: Any
+    ion: str | None, metal: float | None, source: str, inputs: RuleFiles, output: RuleFiles
 ) -> None:
-    """`source` says where `metal`, in eV per atom, is from. The others are a rule's named files."""
+    """`source` says where `metal`, in eV per atom, is from."""
     states, hull = read_table(inputs.ground_states), read_table(inputs.hull)
     orderings = lowest_orderings(inputs.lowest, states["id"].tolist())
     units = orderings.sizes * formula_units(orderings.parent)

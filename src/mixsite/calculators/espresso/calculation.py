@@ -187,7 +187,7 @@ def follow_up(calculation: Calculation, result: "Result") -> Calculation | None:
 
 
 def relaxing(calculation: Calculation, *, cell: bool = True) -> Calculation:
-    """The relaxation of the atoms, and of the `cell` too, that starts from this calculation's geometry."""
+    """The relaxation of the atoms, and perhaps the `cell`, from this calculation's geometry."""
     control = _relaxation_thresholds(len(calculation.symbols)) | calculation.physics["control"]
     control["calculation"] = "vc-relax" if cell else "relax"
     physics = calculation.physics | {"control": control}

@@ -25,7 +25,6 @@ METHOD = 1
 """Raised with any change to the training, so that older checkpoints are not continued."""
 UNKNOWN_SPREAD = 0.1
 """eV per atom: a generous guess at how much orderings differ, for data that do not show it."""
-_VALUES = ("design", "search", "history", "scale", "noise", "trend_covariance")
 
 
 class NetworkModel(EnergyModel):
@@ -145,7 +144,14 @@ class NetworkModel(EnergyModel):
     def _state(self) -> State:
         from mixsite.models.networks.layers import read
 
-        state = {name: getattr(self, f"{name}_") for name in _VALUES}
+        state = {
+            "design": self.design_,
+            "search": self.search_,
+            "history": self.history_,
+            "scale": self.scale_,
+            "noise": self.noise_,
+            "trend_covariance": self.trend_covariance_,
+        }
         arrays = {f"readout_{name}": np.asarray(part) for name, part in vars(self.readout_).items()}
         for index, weight in enumerate(read(self.network_.stored)):
             arrays[f"weight_{index}"] = weight
@@ -154,8 +160,9 @@ class NetworkModel(EnergyModel):
     def _restore(self, state: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
         from mixsite.models.networks.layers import assign
 
-        for name in _VALUES:
-            setattr(self, f"{name}_", state[name])
+        self.design_, self.search_ = state["design"], state["search"]
+        self.history_, self.scale_ = state["history"], state["scale"]
+        self.noise_, self.trend_covariance_ = state["noise"], state["trend_covariance"]
         parts: list[Any] = [arrays[f"readout_{name}"][()] for name in Readout.__match_args__]
         self.readout_ = Readout(*parts)
         self.network_ = self._network(self.design_)

@@ -37,7 +37,7 @@ class CGCNN(NetworkModel):
 
     def _candidates(self, X: Structures) -> list[tuple[Design, Samples]]:
         settings = self._settings
-        radii, counts, *shapes = (sorted(set(getattr(settings, name))) for name in SEARCHED)
+        radii, counts, *shapes = (sorted(set(dict(settings)[name])) for name in SEARCHED)
         widest = find_edges(X, radii[-1], counts[-1])
         # A radius beyond the last neighbour changes nothing, nor do neighbours beyond the radius.
         distinct: dict[int, tuple[float, int]] = {}
