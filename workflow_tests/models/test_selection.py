@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
+from benchmarks.confirmed import in_one_cell
 from mixsite.cli import app
 from mixsite.learning.design import Design
 from mixsite.learning.selection import next_batch, survey
 from mixsite.learning.settings import LearningSettings
-from mixsite.thermo.ground_states import composition_summary
 from workflow_tests.models.planted import chosen, planted, selenium, space
 
 NOISE = 0.002
@@ -63,14 +63,9 @@ def test_a_quarter_of_real_energies_finds_the_ground_state_and_knows_its_error()
 @pytest.mark.slow
 @pytest.mark.parametrize("strategy", ["active", "random"])
 def test_a_confirmed_ground_state_is_seldom_wrong(strategy):
-    X, wrong = space("vacancies"), []
-    for seed in range(20):
-        y = planted(X, seed, NOISE)
-        known = chosen(X, y, budget=0.25, seed=seed, strategy=strategy)
-        landscape = survey(X, known, y[known])
-        if composition_summary(landscape)["confirmed"].item():
-            wrong.append(y[landscape.lowest[0]] > y.min() + 1e-4 * X.atom_counts[0])
-    print(f"{strategy}: {sum(wrong)} wrong of {len(wrong)} confirmed in 20")
+    wrong = [
+        wrong for confirmed, wrong in map(in_one_cell, range(20), [strategy] * 20) if confirmed
+    ]
     assert sum(wrong) <= 1 and (strategy == "random" or len(wrong) >= 10)
 
 

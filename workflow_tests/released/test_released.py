@@ -1,20 +1,26 @@
 """What a released mixsite stored still opens, and gives the numbers that it gave then.
 
-Each numbered folder was written by the workflow, for the six orderings of a Si3P2As cell.
+Each folder holds the files of one format version, mostly of a Si3P2As cell's six orderings.
 """
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from ase.calculators.emt import EMT
 
 import mixsite
 from mixsite.calculators.espresso.calculation import prepare
 from mixsite.calculators.espresso.settings import DftSettings, PwSettings
+from mixsite.calculators.outside.handout import take_in
+from mixsite.calculators.outside.request import requests
+from mixsite.calculators.outside.settings import OutsideSettings
 from mixsite.orderings.derivatives import derivative_structures
 from mixsite.orderings.mixed_cells import read_orderings
 from mixsite.orderings.mixture import build_mixture
+from workflow_tests.dft.test_outside import DFT, crooked
 from workflow_tests.models.planted import enumerated
 from workflow_tests.workflow.projects import CIF
 
@@ -76,3 +82,11 @@ def test_a_cluster_model_of_version_2_predicts_the_same():
     shapes = read_orderings(HERE / "2" / "orderings.parquet")
     found = mixsite.load_model(HERE / "2" / "cluster.npz").predict(shapes, return_std=True)
     assert np.array(found) == pytest.approx(np.array(expected), abs=1e-4)
+
+
+def test_a_hand_out_is_taken_in_under_the_key_that_is_asked_for_today(tmp_path):
+    folder, store = shutil.copytree(HERE / "2" / "handout", tmp_path / "x"), mixsite.Store(tmp_path)
+    assert len(take_in(folder, store).taken) == 1
+    (request,) = requests(crooked(), [0], OutsideSettings(format="extxyz"), DFT)
+    energy = EMT().get_potential_energy(crooked().atoms(0))
+    assert store.get(request.key).energy == pytest.approx(energy)
