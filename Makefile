@@ -16,7 +16,9 @@ setup: .venv/installed
 run: setup
 	$(BIN)/snakemake --cores $(CORES)
 
+# The tests start hundreds of processes, so the source is compiled even where Python keeps no bytecode.
 test: setup
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 test-slow: setup

@@ -8,9 +8,10 @@ from typing import Any
 import typer
 from pydantic import BaseModel
 
-from mixsite.cli import app
+from mixsite.cli import application
 from mixsite.config import Config
-from mixsite.yaml_file import MAX_BYTES, MAX_DEPTH, MAX_VALUES, models_in
+from mixsite.validation import models_in
+from mixsite.yaml_file import MAX_BYTES, MAX_DEPTH, MAX_VALUES
 
 CONFIG_INTRODUCTION = f"""\
 # Config reference
@@ -88,7 +89,7 @@ def _default(value: Any) -> str:
 
 def commands_page() -> str:
     lines = [COMMANDS_INTRODUCTION]
-    for name, command in typer.main.get_command(app).commands.items():
+    for name, command in typer.main.get_command(application()).commands.items():
         lines += [f"## `mixsite {name}`\n", f"{command.help.strip()}\n"]
         if command.params:
             lines += ["| | Default | Meaning |\n|---|---|---|", *map(_option, command.params), ""]

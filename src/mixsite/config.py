@@ -22,7 +22,8 @@ from mixsite.models.registry import MODELS
 from mixsite.orderings.settings import OrderingSettings
 from mixsite.settings import Settings
 from mixsite.thermo.settings import ThermoSettings
-from mixsite.yaml_file import read_yaml, validate
+from mixsite.validation import validate
+from mixsite.yaml_file import read_yaml
 
 COMPOUND_NAME = r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}"
 RESERVED_NAMES = ("classification", "report.html")

@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from mixsite.errors import MixsiteError
-from mixsite.yaml_file import refusal, validate
+from mixsite.validation import refusal, validate
 
 
 class Settings(BaseModel):

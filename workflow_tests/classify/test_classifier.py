@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from mixsite.classify.classifier import SHIPPED, Classifier, classify
 from mixsite.classify.prototypes import prototype_cif
 from mixsite.classify.settings import OTHER, TYPES
-from mixsite.cli import app
+from mixsite.cli import application
 from mixsite.errors import MixsiteError
 from workflow_tests.classify.crystals import KNOWN_TYPES, crystal_of, rewritten
 
@@ -66,7 +66,7 @@ def test_command_searches_folders_and_goes_on_past_bad_files(tmp_path, monkeypat
     (tmp_path / "in" / "deep" / "a, b.CIF").write_text(prototype_cif("garnet"))
     (tmp_path / "in" / "bad.cif").write_text("data_x\n")
     (tmp_path / "salt.txt").write_text(prototype_cif("halite"))
-    result = CliRunner().invoke(app, ["classify", "in", "absent.cif", "./salt.txt"])
+    result = CliRunner().invoke(application(), ["classify", "in", "absent.cif", "./salt.txt"])
     rows = list(csv.DictReader(io.StringIO(result.stdout)))
     assert result.exit_code == 0
     assert list(rows[0]) == ["file", "type", "probability", "unsure"]
@@ -75,7 +75,7 @@ def test_command_searches_folders_and_goes_on_past_bad_files(tmp_path, monkeypat
         ("./salt.txt", "halite", "false"),
     ]
     assert "in/bad.cif" in result.stderr and "absent.cif" in result.stderr
-    assert CliRunner().invoke(app, ["classify", "absent.cif"]).exit_code == 1
+    assert CliRunner().invoke(application(), ["classify", "absent.cif"]).exit_code == 1
 
 
 def test_errors_are_raised_unless_handled(tmp_path, cifs):

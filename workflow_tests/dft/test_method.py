@@ -109,6 +109,8 @@ def test_settings_replace_the_automatic_choices():
 
 def test_closed_shells_cost_no_spin():
     assert not describe(sites("Ba Ti O O O"), DEFAULT).spin_polarised
+    assert not describe(sites("Cu Cu/Zn Cu/Zn Sn S S S S"), DEFAULT).spin_polarised
+    assert describe(sites("Cu Br Br"), DEFAULT).spin_polarised
     assert describe(sites("Ba Ti O O O"), DftSettings(geometry="ideal")).spin_polarised
 
 

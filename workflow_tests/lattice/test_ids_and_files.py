@@ -15,7 +15,7 @@ import pytest
 from ase.build import bulk
 from typer.testing import CliRunner
 
-from mixsite.cli import app
+from mixsite.cli import application
 from mixsite.errors import MixsiteError
 from mixsite.lattice.ids import Naming
 from mixsite.lattice.mapping import map_structures
@@ -37,7 +37,7 @@ def listed(path=SELENIUM, **settings):
 
 
 def mixsite(*words):
-    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).stdout
+    return CliRunner().invoke(application(), list(map(str, words)), catch_exceptions=False).stdout
 
 
 def test_another_cell_s_ids_and_released_ids_are_refused():

@@ -11,7 +11,7 @@ from ase.build import bulk
 from ase.calculators.emt import EMT
 from typer.testing import CliRunner
 
-from mixsite.cli import app
+from mixsite.cli import application
 from mixsite.crystal.cif import read_cif
 from mixsite.descriptors.describe import describe
 from mixsite.errors import MixsiteError
@@ -25,7 +25,7 @@ from workflow_tests.descriptors.cases import QUICK, pair_energies, shuffled
 
 
 def mixsite(line):
-    return CliRunner().invoke(app, line.split(), catch_exceptions=False)
+    return CliRunner().invoke(application(), line.split(), catch_exceptions=False)
 
 
 def write(path, frames, energies):

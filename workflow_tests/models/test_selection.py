@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from benchmarks.confirmed import in_one_cell
-from mixsite.cli import app
+from mixsite.cli import application
 from mixsite.learning.design import Design
 from mixsite.learning.selection import next_batch, survey
 from mixsite.learning.settings import LearningSettings
@@ -98,7 +98,9 @@ def test_select_prints_new_ids_with_or_without_known_energies(tmp_path):
     ase.io.write(tmp_path / "all.extxyz", frames + frames[:20])
 
     def select(*options):
-        result = CliRunner().invoke(app, ["select", str(tmp_path / "all.extxyz"), *options])
+        result = CliRunner().invoke(
+            application(), ["select", str(tmp_path / "all.extxyz"), *options]
+        )
         assert result.exit_code == 0, result.output
         return result.stdout.split()
 

@@ -5,7 +5,7 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from mixsite.cli import app
+from mixsite.cli import application
 from mixsite.crystal.cif import read_cif
 from mixsite.errors import MixsiteError
 from mixsite.orderings.enumeration import enumerate_configurations
@@ -14,12 +14,13 @@ from mixsite.orderings.storage import read_configurations, write_configurations
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(application(), list(map(str, arguments)), catch_exceptions=False)
 
 
 def test_count_is_light_and_prints_only_json(cifs):
     script = (
-        "import sys; from mixsite.cli import app; app(sys.argv[1:], standalone_mode=False); "
+        "import sys; from mixsite.cli import application; "
+        "application()(sys.argv[1:], standalone_mode=False); "
         "assert not {'numba', 'pandas', 'pyarrow', 'pymatgen', 'scipy'} & set(sys.modules)"
     )
     arguments = ["count", cifs["Cr0.2Mn0.6Ni1.2Zr"], "--counts", "Cr1=2,Mn1=5,Ni1=9", "--json"]

@@ -17,7 +17,7 @@ from mixsite.calculators.potential.environment import check_elements
 from mixsite.calculators.potential.relaxation import relax
 from mixsite.calculators.potential.settings import PotentialSettings
 from mixsite.calculators.potential.store import RelaxationStore, relaxation_key
-from mixsite.cli import app
+from mixsite.cli import application
 from mixsite.errors import MixsiteError
 from mixsite.orderings.structures import read_structures
 from workflow_tests.potential.crystals import alloy, lowest_energy
@@ -149,7 +149,7 @@ def test_the_command_keeps_ids_and_leaves_out_the_failed(tmp_path):
     start, end = tmp_path / "in.extxyz", tmp_path / "out.extxyz"
     ase.io.write(start, frames)
     options = ["-o", str(end), "--potential", "ase.calculators.emt.EMT", "--cores", "2"]
-    run = CliRunner().invoke(app, ["relax", str(start), *options])
+    run = CliRunner().invoke(application(), ["relax", str(start), *options])
     assert "Left out 005: two atoms" in run.output
     written = read_structures(end)
     del frames[5]
@@ -172,5 +172,5 @@ def test_the_command_refuses_before_any_work(options, message, tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     bulk("Fe").write("in.extxyz")
     with pytest.raises(MixsiteError, match=message):
-        CliRunner().invoke(app, ["relax", "in.extxyz", *options], catch_exceptions=False)
+        CliRunner().invoke(application(), ["relax", "in.extxyz", *options], catch_exceptions=False)
     assert [path.name for path in tmp_path.iterdir()] == ["in.extxyz"]

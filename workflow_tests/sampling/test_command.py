@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
-from mixsite.cli import app
+from mixsite.cli import application
 from mixsite.errors import MixsiteError
 from mixsite.lattice.observations import Observations
 from mixsite.models.cluster.estimator import ClusterModel
@@ -39,7 +39,7 @@ def folder(tmp_path_factory):
 
 def run(folder, *options, model="energy"):
     words = ["sample", folder / f"{model}.npz", folder / "Cu.vasp", "-o", folder / "out", *options]
-    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+    return CliRunner().invoke(application(), list(map(str, words)), catch_exceptions=False)
 
 
 def test_every_table_is_written_and_the_band_holds_the_transition(folder):

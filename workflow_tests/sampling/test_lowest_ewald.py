@@ -9,7 +9,7 @@ from ase.build import bulk
 from typer.testing import CliRunner
 
 import mixsite
-from mixsite.cli import app
+from mixsite.cli import application
 from mixsite.orderings import enumeration
 
 FAULTS = Path(__file__).parents[1] / "crystal" / "faults"
@@ -56,7 +56,7 @@ def test_the_command_says_that_it_annealed(tmp_path):
     options = "-s 1x2x2 --substitute Fe@Li=0.5 --charges Li=1,Fe=3,O=-2 --budget 1 -n 20"
     words = ["enumerate", str(tmp_path / "LiO.vasp"), *options.split()]
     words += ["--selection", "lowest_ewald", "-o", str(tmp_path / "low.parquet")]
-    assert "annealed, not exhaustive" in CliRunner().invoke(app, words).stderr
+    assert "annealed, not exhaustive" in CliRunner().invoke(application(), words).stderr
     energies = mixsite.read_configurations(tmp_path / "low.parquet").ewald_energies
     assert len(energies) == 20 and (np.diff(energies) > -1e-6).all()
 

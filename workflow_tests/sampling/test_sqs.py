@@ -12,7 +12,7 @@ from ase.neighborlist import neighbor_list
 from typer.testing import CliRunner
 
 from mixsite import MixsiteError, build_space, enumerate_configurations, sqs
-from mixsite.cli import app
+from mixsite.cli import application
 
 FAULTS = Path(__file__).parents[1] / "crystal" / "faults"
 
@@ -117,7 +117,7 @@ def test_the_command_writes_what_it_reports(name, tmp_path):
     COPPER.write(tmp_path / "Cu.vasp")
     options = ["--sites", "20", "--substitute", "Au@Cu=0.25", "--effort", "0.02"]
     words = ["sqs", str(tmp_path / "Cu.vasp"), *options, "-o", str(tmp_path / name)]
-    printed = CliRunner().invoke(app, words, catch_exceptions=False).stdout
+    printed = CliRunner().invoke(application(), words, catch_exceptions=False).stdout
     atoms = ase.io.read(tmp_path / name)
     assert atoms.get_chemical_formula() == "Au5Cu15"
     assert f"mismatch        {mismatch(atoms):.4f}" in printed

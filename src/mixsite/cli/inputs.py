@@ -12,7 +12,8 @@ from mixsite.errors import MixsiteError
 from mixsite.lattice.structures import Structures
 from mixsite.models.registry import make_model
 from mixsite.settings import Settings
-from mixsite.yaml_file import read_yaml, validate
+from mixsite.validation import validate
+from mixsite.yaml_file import read_yaml
 
 if TYPE_CHECKING:
     from mixsite.lattice.configurations import Configurations

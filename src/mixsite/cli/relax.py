@@ -78,7 +78,7 @@ def _settings(name: str, arguments: str, python: str | None) -> "PotentialSettin
     import json
 
     from mixsite.calculators.potential.settings import PotentialSettings
-    from mixsite.yaml_file import validate
+    from mixsite.validation import validate
 
     try:
         content = {"name": name, "arguments": json.loads(arguments), "python": python}

@@ -98,7 +98,7 @@ class Geometry:
         if not images.size:
             return images[:1]
         # Big-endian bytes sort as the numbers do, and much faster than rows of numbers.
-        rows = images.astype(">u4" if len(self.mixed) > 2**16 else ">u2")
+        rows = images.astype(">u4" if len(self.mixed) > 2**16 else ">u2", order="C")
         return images[np.unique(rows.view(f"V{rows[0].nbytes}"), return_index=True)[1]]
 
     def nearest_sites(self, points: np.ndarray) -> np.ndarray:

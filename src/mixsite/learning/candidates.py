@@ -28,6 +28,10 @@ SHAPES = 3
 """The most compact shapes of each sampled size."""
 SAMPLE = 40
 """Random orderings per shape."""
+FEWEST_SAMPLED = 240
+"""In all shapes together. A large primitive cell has only one."""
+DRAWN = 30
+"""Compositions near the crystal's, for a cell that cannot hold its own."""
 MOST_COMPOSITIONS = 3000
 NEAR = 0.2
 """How far a share may be from the crystal's in a small cell that cannot hold it exactly."""
@@ -41,12 +45,15 @@ class Candidates:
 
     @cached_property
     def largest(self) -> int:
-        """The most primitive cells in a candidate. It holds every species, whatever the limit."""
-        pools = self.mixture.pools
+        """The most primitive cells in a candidate. It is past `max_atoms` only if smaller cells
+        cannot teach about some species."""
         rarest = min(
-            (pool.high[pool.high > 0].min() * len(pool.sites) for pool in pools), default=1
+            (pool.high[pool.high > 0].min() * len(pool.sites) for pool in self.mixture.pools),
+            default=1,
         )
-        return max(1, int(self.max_atoms / self.atoms_per_cell + 1e-6), int(np.ceil(0.5 / rarest)))
+        limit = max(1, int(self.max_atoms / self.atoms_per_cell + 1e-6))
+        holds_all = max(limit, int(np.ceil(1 / rarest - 1e-6)))
+        return next((n for n in range(limit, holds_all) if self._teaches_all(n)), holds_all)
 
     @cached_property
     def atoms_per_cell(self) -> float:
@@ -101,11 +108,13 @@ class Candidates:
         """Random orderings of the larger cells, as drawn."""
         random = np.random.default_rng(self.seed)
         for cell in self.larger_cells:
-            choices = self.spread(cell.size, 8) or [self.mixture.counts(cell.size)]
+            choices = self.spread(cell.size, 8) or self._nearby(cell.size)
+            choices = choices or [self.mixture.counts(cell.size)]
+            number = max(SAMPLE, FEWEST_SAMPLED // len(self.larger_cells)) // len(choices)
             for counts in choices:
                 seed = int(random.integers(2**31))
                 try:
-                    yield self.mixture.random_orderings(cell, counts, SAMPLE // len(choices), seed)
+                    yield self.mixture.random_orderings(cell, counts, number, seed)
                 except MixsiteError:  # this shape has no room for them between its exclusions
                     continue
 
@@ -129,7 +138,31 @@ class Candidates:
         ]
         everything = list(islice(product(*each), MOST_COMPOSITIONS))
         if len(everything) == MOST_COMPOSITIONS:
-            return own
+            return own or self._nearby(size)
+        return list(dict.fromkeys([*own, *self._teaching(size, everything, fits=bool(own))]))
+
+    def _nearby(self, size: int) -> list[Composition]:
+        """Random compositions that teach, in which trace species are common enough to be met."""
+        if self.mixture.ranged:
+            return []
+        random, drawn = np.random.default_rng(self.seed), []
+        for pool in self.mixture.pools:
+            sites = size * len(pool.sites)
+            odds = np.where(pool.shares > 0, np.maximum(pool.shares, 0.5 / sites), 0)
+            rows = random.multinomial(sites, odds / odds.sum(), MOST_COMPOSITIONS // 10)
+            drawn.append(map(tuple, rows.tolist()))
+        distinct = list(dict.fromkeys(zip(*drawn, strict=True)))
+        return self._teaching(size, distinct, fits=False)[:DRAWN]
+
+    def _teaches_all(self, size: int) -> bool:
+        if not (nearby := self._nearby(size)):
+            return False
+        wanted = np.concatenate([pool.shares for pool in self.mixture.pools]) > 0
+        return bool(np.array([np.concatenate(one) for one in nearby]).any(axis=0)[wanted].all())
+
+    def _teaching(self, size: int, everything: list[Composition], fits: bool) -> list[Composition]:
+        """`fits` says whether the crystal's own composition fits this size."""
+        mixture = self.mixture
         shares = np.array(
             [[n / sum(pool) for pool in counts for n in pool] for counts in everything]
         )
@@ -140,9 +173,9 @@ class Candidates:
             allowed |= (np.abs(gaps) <= NEAR).all(axis=1) if vacancies else True
         elif self._charges is not None:
             allowed |= np.abs(gaps @ self._charges) * size < 0.05
-        if not own and not allowed.any() and self._has_mixed_valence:
+        if not fits and not allowed.any() and self._has_mixed_valence:
             allowed |= (np.abs(gaps) <= NEAR).all(axis=1)
-        return list(dict.fromkeys([*own, *(everything[i] for i in np.flatnonzero(allowed))]))
+        return [everything[row] for row in np.flatnonzero(allowed)]
 
     def counts_to_search(self, size: int) -> list[Composition]:
         """The crystal's own compositions that fit this size."""

@@ -42,8 +42,8 @@ class LearningSettings(Settings):
     in `dft.spin_down`, a `selection`, a strategy other than `active`, or a model other than
     `cluster`."""
     max_atoms: int = Field(60, ge=1, le=500)
-    """With `cells: any`, the largest cell that is searched or computed. The smallest cell that
-    holds every species is allowed whatever its size. The potential also relaxes a few snapshots of
+    """With `cells: any`, the largest cell that is searched or computed. A larger one is used
+    only if no smaller can teach about every species. The potential also relaxes a few snapshots of
     the bulk, of up to four times as many atoms."""
     relaxations: int | None = Field(None, ge=4, le=100_000)
     """How many orderings the potential relaxes before DFT starts. By default 200, or 400 over a

@@ -28,6 +28,7 @@ SNAPSHOT_SIZE = 4
 """The atoms of a snapshot that is relaxed, at most, over `max_atoms`."""
 ANNEALED_COMPOSITIONS = 7
 MOST_ANNEALED_SITES = 300
+FEW = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +86,8 @@ class Search:
             parallel = reduced(respin(parallel, parent))
             pool = pool + parallel if patterns else parallel
         pool = known + pool
+        if not self.wanted(pool).any():  # only the listed cell holds the composition
+            pool += reduced(respin(Orderings.of(parent, [self.listed[:FEW]]), parent))
         return pool[np.sort(np.unique(pool.ids, return_index=True)[1])]
 
     def wanted(self, orderings: Orderings) -> np.ndarray:

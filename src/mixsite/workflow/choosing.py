@@ -24,6 +24,8 @@ from mixsite.workflow.study import Study
 
 LISTED = 10
 """How many of the lowest orderings are relaxed, so that they can be written as they really are."""
+LARGE_CELL = 240
+"""Atoms past which a relaxation's cost grows at least as their square."""
 POOL = 1500
 """A large listed cell offers this many configurations at random, and as many that may be low."""
 
@@ -95,6 +97,9 @@ def _by_model(
     if len(evidence.potential) and settings.strategy == "active":
         within = pool.atom_counts <= MAX_ATOMS
         follow = choice.to_follow(fresh & within, this.followers - len(probe), LISTED)
+        # A very large cell takes the place of many.
+        costs = np.maximum(1, pool.atom_counts[follow] / LARGE_CELL) ** 2
+        follow = follow[np.cumsum(costs) - costs < this.followers]
         fresh[follow] = False
     relax = [follow]
     for among, count in (small, this.survey), (snapshots, this.snapshots):

@@ -84,12 +84,12 @@ def _method(compound: CompoundPlan) -> Iterator[tuple[str, str]]:
     method = describe_method(geometry, settings.dft)
     cutoffs = f"cutoffs {method.ecutwfc:g} and {method.ecutrho:g} Ry"
     yield "DFT", f"at most {runs:,} runs of pw.x, {settings.dft.functional}, {cutoffs}"
-    meshes = f"{_mesh(method.mesh)} for {len(geometry.positions)} sites"
+    meshes = {len(geometry.positions): method.mesh}
     if any_cell:
         parent = mixture_of(compound.orderings_record()).parent
-        own = describe_method(parent, settings.dft).mesh
-        meshes = f"{_mesh(own)} for {len(parent.positions)} sites, {meshes}"
-    yield "k-points", f"{meshes}; spacing {method.kspacing:.2g} 1/Å ({method.kspacing_reason})"
+        meshes[len(parent.positions)] = describe_method(parent, settings.dft).mesh
+    listed = ", ".join(_mesh(meshes[sites], sites) for sites in sorted(meshes))
+    yield "k-points", f"{listed}; spacing {method.kspacing:.2g} 1/Å ({method.kspacing_reason})"
     if method.hubbard:
         values = ", ".join(f"{shell} {u:g}" for shell, u in method.hubbard.items())
         yield "U", f"{values} eV, {method.hubbard_projectors} projectors ({method.hubbard_source})"
@@ -130,8 +130,8 @@ def _next_step(project: Project, pending: int) -> str:
     return f"open {report}."
 
 
-def _mesh(mesh: list[int]) -> str:
-    return "x".join(map(str, mesh))
+def _mesh(mesh: list[int], sites: int) -> str:
+    return f"{'x'.join(map(str, mesh))} for {sites} site{'s' * (sites > 1)}"
 
 
 def _hours(hours: float | None) -> str:

@@ -6,6 +6,7 @@ Snakemake's log file still gets all of it, and its warnings and errors still rea
 import logging
 import sys
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from snakemake_interface_logger_plugins.common import LogEvent
@@ -53,6 +54,7 @@ class _Brief(logging.Filter):
     def __init__(self, project: Project, dry_run: bool) -> None:
         super().__init__()
         self.project, self.dry_run = project, dry_run
+        self.stream = sys.stdout if dry_run else sys.stderr
         self.said: set[str] = set()
         self.plans: dict[int, tuple[str, str]] = {}
         """The compound and the plan of each running `run_scf` job."""
@@ -96,7 +98,8 @@ class _Brief(logging.Filter):
     def _say(self, text: str, again: bool = False) -> None:
         if again or text not in self.said:
             self.said.add(text)
-            print(text, file=sys.stdout if self.dry_run else sys.stderr, flush=True)
+            with suppress(BrokenPipeError):  # a reader such as `head` has seen enough
+                print(f"{text}\n", end="", file=self.stream, flush=True)
 
 
 def _stage(rule: str) -> str:

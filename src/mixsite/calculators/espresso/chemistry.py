@@ -19,6 +19,8 @@ ANIONS = {
 }
 HARD_ANIONS = {"F", "O", "Cl"}
 """Their valence bands are narrow, so few k-points sample them."""
+HOLE_ANIONS = {"S", "Se", "Te", "P", "As", "Sb"}
+"""Beside these copper keeps a full shell, and any holes go to their bands, as in CuS."""
 SOFT_CATIONS = {"Zn", "Cd", "Hg", "Ga", "In", "Tl", "Ge", "Sn"}
 """Their empty s shell makes a low, wide conduction band, which needs more k-points, as in ZnO."""
 TETRELS = {"C", "Si", "Ge", "Sn"}
@@ -85,6 +87,8 @@ def may_be_open_shell(element: str, geometry: Geometry) -> bool:
     if element not in {*EMPTY_SHELL, "Cu"} or geometry.molecules:
         return True
     lowest, highest, anions = _cell_charge(geometry)
+    if element == "Cu" and anions and anions <= HOLE_ANIONS:
+        return False
     if not (anions and anions <= HARD_ANIONS and lowest <= 0 <= highest):
         return True
     if element == "Cu":

@@ -13,7 +13,8 @@ from mixsite.classify.settings import OTHER, Name
 from mixsite.errors import MixsiteError
 from mixsite.files import PathLike
 from mixsite.settings import Settings
-from mixsite.yaml_file import read_yaml, validate
+from mixsite.validation import validate
+from mixsite.yaml_file import read_yaml
 
 BUILT_IN = Path(__file__).with_name("types.yaml")
 LAST_MONOCLINIC = 15
