@@ -9,12 +9,12 @@ from mixsite.orderings.derivative_counts import count_derivatives
 from workflow_tests.lattice.parents import mixture_of
 
 
-def test_kesterites_small_cells_are_listed_as_they_are_counted():
+def test_kesterites_cells_are_listed_as_they_are_counted_even_without_any_rotation():
     sites = [(0, 0.5, 0.25), (0, 0, 0), (0, 0, 0.5), (0.756, 0.756, 0.872)]
-    host = crystal(["Zn", "Cu", "Sn", "S"], sites, 121, cellpar=[5.43, 5.43, 10.85, 90, 90, 90])
+    host = crystal(["Zn", "Cu", "Sn", "S"], sites, spacegroup=121, cell=[5.43, 5.43, 10.85])
     mixture = mixture_of(host, {"Cu@Zn": 0.5})
-    candidates = Candidates(mixture, max_atoms=24)
-    counted = count_derivatives(mixture, [1, 2, 3], candidates.compositions)
+    candidates = Candidates(mixture, max_atoms=40)
+    counted = count_derivatives(mixture, range(1, 6), candidates.compositions)
     assert len(candidates.enumerated) == sum(one.structures for one in counted) > 5
 
 
