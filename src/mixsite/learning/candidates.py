@@ -7,7 +7,7 @@ from itertools import islice, product
 
 import numpy as np
 
-from mixsite.calculators.espresso.chemistry import ANIONS, CATIONS, bonding, elements_of
+from mixsite.calculators.espresso.chemistry import bonding, elements_of, usual_charges
 from mixsite.errors import MixsiteError
 from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.geometry import VACANCY, species_name
@@ -200,13 +200,14 @@ class Candidates:
     def _charges(self) -> np.ndarray | None:
         """Per pool and species, its formal charge times the pool's sites; None unless all known."""
         charges = []
+        span: tuple[float, ...]
         for pool in self.mixture.pools:
             for number in pool.species:
                 name = species_name(number)
                 if self.mixture.charges is not None:
-                    span = [self.mixture.charges[pool.sites[0], number]]
+                    span = (self.mixture.charges[pool.sites[0], number],)
                 else:
-                    span = [0] if number == VACANCY else _usual_charges(name)
+                    span = (0,) if number == VACANCY else usual_charges(name)
                 if len(set(span)) != 1:
                     return None
                 charges.append(span[0] * len(pool.sites))
@@ -214,7 +215,7 @@ class Candidates:
 
     @cached_property
     def _has_mixed_valence(self) -> bool:
-        return any(len(set(_usual_charges(e))) > 1 for e in elements_of(self.mixture.parent))
+        return any(len(set(usual_charges(e))) > 1 for e in elements_of(self.mixture.parent))
 
 
 def pool_shares(mixture: Mixture, configurations: Configurations) -> np.ndarray:
@@ -227,7 +228,3 @@ def pool_shares(mixture: Mixture, configurations: Configurations) -> np.ndarray:
         for home, pool in enumerate(mixture.pools)
     ]
     return np.hstack([np.empty((len(configurations), 0)), *shares])
-
-
-def _usual_charges(element: str) -> list[int]:
-    return [ANIONS[element]] if element in ANIONS else list(CATIONS.get(element, ()))

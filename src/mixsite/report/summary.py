@@ -225,6 +225,7 @@ def _transitions(results: Results) -> list[str]:
     return [
         f"{row.composition} {verbs.get(row.kind, 'separates into two phases')} below "
         f"{row.temperature:.0f} K (90%: {row.low:.0f} to {row.high:.0f})."
+        + (" Within the model's error, it may not do so at all." if row.low == 0 else "")
         for row in spread(rows, 3)
     ] + measured
 

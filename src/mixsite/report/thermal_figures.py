@@ -118,6 +118,9 @@ def phase_diagram(results: Results) -> Drawn:
             edges[level], rows["x_to"] - rows["x_from"], np.diff(edges)[level], rows["x_from"],
             align="edge", color=colours[phase], label=phase if index < MOST_CURVES else None,
         )  # fmt: skip
+        if phase not in (hottest, TWO_PHASES):  # a line compound has no width of its own
+            middle = (rows["x_from"] + rows["x_to"]) / 2
+            axes.vlines(middle, edges[level], edges[level + 1], colours[phase], lw=1.5, zorder=1.5)
     if len(transitions):
         middle = transitions["temperature"]
         errors = np.abs([middle - transitions["low"], transitions["high"] - middle])

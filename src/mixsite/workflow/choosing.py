@@ -13,6 +13,7 @@ from mixsite.learning.choice import Choice
 from mixsite.learning.landscape import least, lots
 from mixsite.learning.schedule import Round
 from mixsite.learning.selection import next_batch
+from mixsite.models.cluster.electrostatics import for_bulk
 from mixsite.models.cluster.posterior import Posterior, fit_posterior
 from mixsite.thermo.search import Search
 from mixsite.workflow import limits
@@ -142,7 +143,7 @@ def _searched_pool(
     """A `Choice`'s pool, wanted rows and targets, and the rows that are snapshots of the bulk."""
     observations = evidence.observations
     hamiltonian = posterior.hamiltonian() if len(observations) else None
-    targets = search.targets(hamiltonian)
+    targets = search.targets(hamiltonian and posterior.hamiltonian(for_bulk(posterior)))
     snapshots = search.to_relax(targets if this.snapshots else targets[:0])
     # Until DFT is due, all spins are parallel: the potential cannot tell them apart.
     patterns = bool(this.patterns or evidence.results)

@@ -52,6 +52,11 @@ EMPTY_SHELL = {"Ti", "V", "Cr", "Mn", "Nb", "Mo", "Tc", "W", "Re", "Ce", "U"}
 """At their highest charge these have no d or f electron. Cu has a full shell at its lowest."""
 
 
+def usual_charges(element: str) -> tuple[int, ...]:
+    """The lowest and the highest, or an anion's one; none if the element has no usual charge."""
+    return (ANIONS[element],) if element in ANIONS else CATIONS.get(element, ())
+
+
 def site_elements(geometry: Geometry, states: tuple[int, ...]) -> list[str]:
     """The elements that a site with these states may hold, with either spin or in a group."""
     numbers, atoms = geometry.contents

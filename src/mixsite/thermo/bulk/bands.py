@@ -127,20 +127,30 @@ def averages(
         )
         excess = np.nan_to_num((draws[:, 0] - reference) ** 2 - draws[:, 1] ** 2 - noise**2)
         model = _pooled(job, excess.sum(axis=0) / max(1, len(draws)))
-        if key[0] == "long_range_order":
-            hottest = max(
-                (t.temperature for t in study.transitions if t.order.kind == key[1]), default=np.inf
-            )
-            value = value * (job.temperatures < hottest)
         width = half_width(model, len(draws), error**2 + beyond**2 * gap)
         width = np.hypot(width, 1.645 * own_errors.get(key, 0))
         limits = LIMITS.get(key[1] if key[0] == "functions" else key[0], (-np.inf, np.inf))
         band = np.clip([value, value - width, value + width], *limits)
+        if key[0] == "long_range_order":
+            band = _within_transition(job, study, key[1], band)
         estimates[key] = np.vstack([band, error])
         if key[:2] == ("functions", "energy"):
             span = 1000 * (large.scan.stable[0].energy - large.scan.ground_energy) / _atoms(large)
             differing = np.sqrt(gap) > 0.05 * span + 3 * np.hypot(error, noise) + 1e-6
     return estimates, job.temperatures[differing]
+
+
+def _within_transition(job: Job, study: Canonical, kind: str, band: np.ndarray) -> np.ndarray:
+    """An order parameter's value and band, given where this kind of order may set in."""
+    alike = [one for one in study.transitions if one.order.kind == kind]
+    if not alike:
+        return band
+    hottest = max(alike, key=lambda one: one.temperature)
+    coldest, _ = transition_band(job, study, hottest)
+    value, low, high = band
+    return np.array(
+        [value * (job.temperatures < hottest.temperature), low * (job.temperatures < coldest), high]
+    )
 
 
 def transition_band(job: Job, study: Canonical, transition: Transition) -> tuple[float, float]:

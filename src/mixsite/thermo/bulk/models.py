@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixsite.clusters.hamiltonian import Hamiltonian
+from mixsite.models.cluster.electrostatics import for_bulk
 from mixsite.models.cluster.posterior import Posterior
 from mixsite.orderings.mixture import Mixture
 from mixsite.sampling.annealing import typical
@@ -42,6 +43,7 @@ def prepare(model: Posterior | Hamiltonian, mixture: Mixture, settings: ThermoSe
         whole = prune(model, 0)[0]
         return Models(whole, whole, (), 0.0, 0.0)
     rng, most = np.random.default_rng(settings.seed), MOST_CLUSTERS * settings.effort**0.5
+    mean = for_bulk(model)
     cell = two_cells(model.parent, periods(model.parent)[0], 150)[0]
     counts = [mixture.counts(cell.size, any_shares(mixture, rng)) for _ in range(8)]
     random = [mixture.random_orderings(cell, one, 3, seed) for seed, one in enumerate(counts)]
@@ -52,22 +54,20 @@ def prepare(model: Posterior | Hamiltonian, mixture: Mixture, settings: ThermoSe
     def sampled(coefficients: np.ndarray) -> Hamiltonian:
         return prune(model.hamiltonian(coefficients), TOLERANCE / 10)[0]
 
-    rough = sampled(
-        shortening(model.space, model.mean, design, TOLERANCE, most / 2)[0] @ model.mean
-    )
+    rough = sampled(shortening(model.space, mean, design, TOLERANCE, most / 2)[0] @ mean)
     temperatures = np.quantile(settings.temperatures, np.linspace(0, 1, 12) ** 2).tolist()
     thermal = [
         typical(rough, mixture, cell, counts[n], temperatures, n, sweeps=20) for n in range(4)
     ]
     design = np.vstack([design, *map(model.design, thermal)])
-    matrix, loss = shortening(model.space, model.mean, design, TOLERANCE, most)
-    fine = sampled(matrix @ model.mean)
+    matrix, loss = shortening(model.space, mean, design, TOLERANCE, most)
+    fine = sampled(matrix @ mean)
     changes = np.diff(np.vstack([model.design(random[0]), model.design(thermal[0])]), axis=0)
-    error = np.linalg.norm(changes @ model.root) / (np.linalg.norm(changes @ model.mean) + 1e-12)
+    error = np.linalg.norm(changes @ model.root) / (np.linalg.norm(changes @ mean) + 1e-12)
     if error < NEGLIGIBLE:
         return Models(fine, fine, (), loss, float(error))
     count = int(np.clip(DRAWS * settings.effort**0.25, 3, 40))
-    matrix = shortening(model.space, model.mean, design, 0, most / 2)[0]
+    matrix = shortening(model.space, mean, design, 0, most / 2)[0]
     shifts = [0, *(model.root @ one for one in rng.normal(size=(count, model.root.shape[1])))]
-    coarse, *draws = (sampled(matrix @ (model.mean + shift)) for shift in shifts)
+    coarse, *draws = (sampled(matrix @ for_bulk(model, mean + shift)) for shift in shifts)
     return Models(fine, coarse, tuple(draws), loss, 0.0)

@@ -69,10 +69,12 @@ def shortening(
     rows = design / cells * np.sqrt(np.minimum(cells, 2 * MOST_CELLS))
     prices = 1e-8 * (rows**2).sum(axis=0) + 1e-12
     prices[columns] += RIDGE * counts
-    kept = rows[:, ~dropped]
+    # The Ewald terms stay as they are, since small cells say little of what they do in large ones.
+    free = ~dropped & ~np.isin(range(len(mean)), space.split(np.arange(len(mean)))[2])
+    kept = rows[:, free]
     matrix = np.diag(1.0 * ~dropped)
-    normal = kept.T @ kept + np.diag(prices[~dropped])
-    matrix[np.ix_(~dropped, dropped)] = np.linalg.solve(normal, kept.T @ rows[:, dropped])
+    normal = kept.T @ kept + np.diag(prices[free])
+    matrix[np.ix_(free, dropped)] = np.linalg.solve(normal, kept.T @ rows[:, dropped])
     species = rows[:, : len(space.species)]
     spread = rows @ mean - species @ np.linalg.lstsq(species, rows @ mean)[0]
     return matrix, float(
