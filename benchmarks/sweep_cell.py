@@ -1,20 +1,19 @@
-"""Every feature through the API, the command line and the workflow, small and ten times larger.
+"""The features of one supercell through the API, the command line and the workflow.
 
 Small is MnFe2O4's 1337 configurations and 100 CIFs. Large is PbSnTe2 1x2x3's 29,606 and 1000 CIFs.
-Each has 100 planted energies. API times are of a second call, without imports and with the
-cluster model's prior kept from the first; the others are whole processes. The
-workflow's times are for that feature's target alone, after those above it.
+Each has 100 planted energies. Times are CPU seconds. The API's are of a second call, without
+imports and with the cluster model's prior kept from the first; the others are whole processes. The
+workflow's are for that feature's target alone, after those above it.
 """
 
 import json
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import ase.io
 import numpy as np
-from _processes import MIXSITE, ROOT, measured
+from _processes import MIXSITE, ROOT, measured, row
 
 sys.path.insert(0, str(ROOT))
 
@@ -98,22 +97,6 @@ def features(folder, cif, cell, X, rows, y):
     yield "report", None, None, "results/report.html"
 
 
-def seconds(call):
-    times = []
-    for _ in range(2):  # the first pays for the imports
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return f"{min(times):8.2f}"
-
-
-def process(arguments, folder):
-    if not arguments:
-        return " " * 16
-    found = measured(*MIXSITE, *arguments, cwd=folder)
-    return f"{found.seconds:9.2f} {found.megabytes:6.0f}"
-
-
 def main():
     print(f"mixsite --help: {min(measured(*MIXSITE, '--help') for _ in range(3)).seconds:.2f} s")
     for size, (cif, cell, files) in CASES.items():
@@ -122,8 +105,7 @@ def main():
             folder = Path(scratch)
             data = prepare(folder, ROOT / cif, cell, files)
             for name, call, command, target in features(folder, ROOT / cif, cell, *data):
-                row = process(command, folder), process(target and ["run", target], folder)
-                print(f"{name:17}{seconds(call) if call else ' ' * 8}", *row, flush=True)
+                print(row(name, call, command, target, folder), flush=True)
 
 
 if __name__ == "__main__":
