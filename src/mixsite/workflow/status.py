@@ -11,6 +11,7 @@ from mixsite.workflow.compound import CompoundPlan
 from mixsite.workflow.limits import allowance
 from mixsite.workflow.orderings import mixture_of
 from mixsite.workflow.project import Project
+from mixsite.workflow.voltage_source import metal_of
 
 MAX_FAILURES_SHOWN = 50
 
@@ -78,6 +79,8 @@ def _method(compound: CompoundPlan) -> Iterator[tuple[str, str]]:
         yield "DFT", f"at most {runs:,} runs of your own code"
     elif compound.rounds and not runs:
         yield "DFT", "none: every energy is the potential's"
+    if (metal := metal_of(compound)).source == "DFT":
+        yield "voltage", f"takes one more run, of {metal.ion} metal"
     if not compound.uses_espresso:
         return
     geometry = compound.space.geometry
