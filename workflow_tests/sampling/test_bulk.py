@@ -49,7 +49,7 @@ def test_an_antiferromagnet_orders_continuously_and_its_entropy_has_both_limits(
 
 def test_the_fcc_antiferromagnet_jumps_to_layers():
     mixture = planted.alloy("fcc")
-    bulk = quick(planted.ising(mixture.parent, J), mixture, [50], effort=0.05)
+    bulk = quick(planted.ising(mixture.parent, J), mixture, [50], effort=0.2)
     (row,) = bulk.transitions.itertuples()
     assert (row.wavevector, row.continuous) == ("(1 0 0)", False)
     assert row.temperature == pytest.approx(172, rel=0.05)
@@ -68,6 +68,15 @@ def test_the_gap_of_a_ferromagnet_and_its_chemical_potential():
     hot = bulk.chemical_potentials.query("temperature == 2000 and 0.1 < x < 0.9")
     mean_field = 2000 * BOLTZMANN * np.log(hot.x / (1 - hot.x)) - 12 * J * (2 * hot.x - 1)
     assert hot["value"].tolist() == pytest.approx(mean_field.tolist(), abs=0.012)
+
+
+def test_at_one_composition_the_band_of_a_separation_holds_the_exact_solvus():
+    mixture = planted.alloy("sc", (0.75, 0.25))
+    bulk = quick(planted.ising(mixture.parent, -J), mixture, [300])
+    (row,) = bulk.transitions.itertuples()
+    # M = 0.5 at 0.973 Tc (Talapov and Blöte, 1996).
+    assert row.kind == "phase separation" and row.low < 0.973 * 4.5115 * J / BOLTZMANN < row.high
+    assert bulk.phase_diagram.empty
 
 
 def test_an_ideal_solution_has_no_gap_and_its_exact_free_energy():

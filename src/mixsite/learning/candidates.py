@@ -158,7 +158,7 @@ class Candidates:
         if not (nearby := self._nearby(size)):
             return False
         wanted = np.concatenate([pool.shares for pool in self.mixture.pools]) > 0
-        return bool(np.array([np.concatenate(one) for one in nearby]).any(axis=0)[wanted].all())
+        return bool(np.sum([np.concatenate(one) for one in nearby], axis=0)[wanted].all())
 
     def _teaching(self, size: int, everything: list[Composition], fits: bool) -> list[Composition]:
         """`fits` says whether the crystal's own composition fits this size."""

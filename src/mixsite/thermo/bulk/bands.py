@@ -26,6 +26,8 @@ LIMITS = {
     "entropy": (0, np.inf),
     "heat_capacity": (0, np.inf),
 }
+JUMP_SCATTER = 0.007
+"""How far the fcc Ising antiferromagnet's jump moves between seeds, which no one run shows."""
 NEARBY = 0.08
 """Temperatures that differ by this share have about the same errors."""
 
@@ -136,6 +138,9 @@ def averages(
         estimates[key] = np.vstack([band, error])
         if key[:2] == ("functions", "energy"):
             span = 1000 * (large.scan.stable[0].energy - large.scan.ground_energy) / _atoms(large)
+            # Each cell's energies count from its own ground state, which may have an interface.
+            zeros = [1000 * run.scan.ground_energy / _atoms(run) for run in (large, small)]
+            gap = np.minimum(gap, (value + zeros[0] - reference - zeros[1]) ** 2)
             differing = np.sqrt(gap) > 0.05 * span + 3 * np.hypot(error, noise) + 1e-6
     return estimates, job.temperatures[differing]
 
@@ -171,5 +176,6 @@ def transition_band(job: Job, study: Canonical, transition: Transition) -> tuple
     shifts = np.array([counterpart(run) / reference - 1 for run in study.draws])
     model = np.square(shifts).sum() / max(1, len(shifts)) * transition.temperature**2
     rest = transition.error**2 + (job.models.relative_error * transition.temperature) ** 2
+    rest += 0 if transition.continuous else (JUMP_SCATTER * transition.temperature) ** 2
     width = float(half_width(model, len(shifts), np.array(rest)))
     return max(0.0, transition.temperature - width), transition.temperature + width

@@ -204,9 +204,9 @@ def solvus(isotherms: dict[float, Isotherm], x: float) -> tuple[float, float] | 
                     cold, hot = (
                         (gap.x_from, one.x_from) if x <= one.x_from else (gap.x_to, one.x_to)
                     )
-                    return temperature + step * (x - cold) / (hot - cold), step / 4
+                    return temperature + step * (x - cold) / (hot - cold), step / 2
             # The gap closes within this step. Its top is about a cubic parabola.
             aside = abs(2 * x - gap.x_from - gap.x_to) / (gap.x_to - gap.x_from)
-            return temperature + step * (1 - aside**3) / 2, step / 2
+            return temperature + step * (1 - aside**3) / 2, step
         hotter = temperature
     return None

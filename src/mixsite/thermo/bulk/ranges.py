@@ -1,6 +1,6 @@
 """The compositions to report, their names, and the axis of a binary range."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import gcd, lcm
 
@@ -166,3 +166,12 @@ def formula(mixture: Mixture, shares: Shares, whole: bool = False) -> str:
         unit = gcd(*(n.numerator for n in exact)) / lcm(*(n.denominator for n in exact))
     words = [(species_name(z), f"{round(amount / unit, 4):g}") for z, amount in amounts.items()]
     return "".join(name + count * (count != "1") for name, count in words) or "vacancy"
+
+
+def whole_range(mixture: Mixture) -> tuple[Mixture, Axis] | None:
+    """The crystal from one end member to the other, if just two species mix on one set of sites."""
+    if [len(pool.species) for pool in mixture.pools] != [2] or mixture.ranged:
+        return None
+    pool = replace(mixture.pools[0], low=np.zeros(2), high=np.ones(2))
+    whole = replace(mixture, pools=(pool,))
+    return (whole, axis) if (axis := find_axis(whole)) else None

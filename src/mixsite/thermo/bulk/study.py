@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,7 +31,7 @@ from mixsite.thermo.bulk.diagram import (
 from mixsite.thermo.bulk.models import prepare
 from mixsite.thermo.bulk.notes import composition_notes, general_notes
 from mixsite.thermo.bulk.order import MAGNETIC, SEPARATION
-from mixsite.thermo.bulk.ranges import Axis, find_axis, formula, requested
+from mixsite.thermo.bulk.ranges import Axis, find_axis, formula, requested, whole_range
 from mixsite.thermo.bulk.results import COLUMNS, Bulk, Snapshot
 from mixsite.thermo.bulk.semigrand import Lines, sample_lines
 from mixsite.thermo.settings import ThermoSettings
@@ -42,6 +43,8 @@ ISOTHERMS = 40
 """Of the phase diagram, at an effort of 1."""
 MOST_SNAPSHOTS = 8
 """Temperatures per composition."""
+LATE = 1.2
+"""The Ising ferromagnet separates up to this much hotter than one cell of it does."""
 Rows = dict[str, list[tuple]]
 
 
@@ -107,12 +110,16 @@ def sample(
         outer, inner = (each, _in_turn) if len(compositions) >= cores else (_in_turn, each)
         studies = outer(lambda s: sample_canonical(job, s, effort, inner), [*compositions.values()])
         isotherms: dict[float, Isotherm] = {}
-        doubt = 0.0
+        doubt, gap_axis = 0.0, axis
         if axis:
             lines, isotherms = _diagram(job, axis, studies, settings.effort, each)
             _add_diagram(rows, job, lines, isotherms, belief)
-            if isinstance(belief, Posterior):
-                doubt = gap_error(lines, isotherms[max(isotherms)], belief)
+        elif _separates(studies[0]) and (whole := whole_range(mixture)):
+            # One cell separates late, so the temperature is taken from a diagram all the same.
+            across, gap_axis = replace(job, mixture=whole[0]), whole[1]
+            lines, isotherms = _diagram(across, gap_axis, studies, settings.effort / 2, each)
+        if gap_axis and isinstance(belief, Posterior):
+            doubt = gap_error(lines, isotherms[max(isotherms)], belief)
     notes, snapshots, grounds = general_notes(job, studies, isinstance(belief, Posterior)), [], {}
     shown = np.unique(np.linspace(0, len(job.betas) - 1, MOST_SNAPSHOTS).round().astype(int))
     for (name, shares), study in zip(compositions.items(), studies, strict=True):
@@ -124,8 +131,9 @@ def sample(
                 for temperature, numbers in zip(job.temperatures, columns.T, strict=True)
                 if np.isfinite(numbers).all()
             ]
+        x = round(gap_axis.x(mixture, shares), 6) if gap_axis else np.nan
         rows["transitions"] += [
-            (*where, *row) for row in _transitions(job, study, isotherms, where[1], doubt)
+            (*where, *row) for row in _transitions(job, study, isotherms, x, doubt)
         ]
         split = [t for t, one in isotherms.items() if one.splits(where[1])]
         notes += composition_notes(job, name, study, differing, split)
@@ -152,15 +160,19 @@ def sample(
     )
 
 
+def _separates(study: Canonical) -> bool:
+    return any(one.order.kind == SEPARATION for one in study.transitions)
+
+
 def _transitions(
     job: Job, study: Canonical, isotherms: dict[float, Isotherm], x: float, gap_doubt: float
 ) -> list[tuple]:
     """Hottest first. A cell's interface holds separation back, so the diagram's value is better."""
-    found = [(one, *transition_band(job, study, one)) for one in study.transitions]
-    rows = [
-        (one.temperature, low, high, one.order.kind, one.continuous, one.order.wavevector)
-        for one, low, high in found
-    ]
+    rows = []
+    for one in study.transitions:
+        (low, high), (kind, wavevector, _) = transition_band(job, study, one), one.order
+        high *= LATE if kind == SEPARATION else 1
+        rows.append((one.temperature, low, high, kind, one.continuous, wavevector))
     if gap := solvus(isotherms, x):
         temperature, error = gap
         width = np.hypot(error, 1.645 * gap_doubt)
