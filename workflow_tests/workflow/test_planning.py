@@ -51,7 +51,7 @@ def test_a_compound_without_magnetic_elements_makes_the_runs_that_it_would_witho
     assert found[0] == found[1]
 
 
-def test_a_metals_patterns_are_given_up_early_and_do_not_stop_the_study():
+def test_spin_patterns_are_given_up_early_and_do_not_stop_the_study():
     study, _, plan, jobs = first_runs("Ni", {}, {"max_atoms": 4})
     patterns = [job for job in jobs if min(job["moments"]) < 0]
     assert len(patterns) > 2 and all(job["start"] is None for job in jobs)

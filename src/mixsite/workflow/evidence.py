@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mixsite.calculators.espresso.chemistry import bonding
 from mixsite.calculators.espresso.settings import DftSettings
 from mixsite.calculators.espresso.spin import non_magnetic, other_states
 from mixsite.calculators.potential.remainder import remaining
@@ -162,7 +161,7 @@ def _add_relaxations(evidence: Evidence, study: Study, plan: Plan) -> None:
 
 def _add_runs(evidence: Evidence, study: Study, plan: Plan) -> None:
     trials = []
-    if study.magnetic and bonding(study.listed.geometry) == "metallic":
+    if study.magnetic:
         asked = study.named(plan, list(plan.all_runs))
         trials = asked.ids[asked.gather(has_reversed_spins)].tolist()
     found = outcomes(

@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from mixsite.calculators.espresso.calculation import Calculation, prepare
-from mixsite.calculators.espresso.chemistry import bonding
 from mixsite.calculators.espresso.method import describe
 from mixsite.calculators.espresso.pw_input import merge
 from mixsite.calculators.espresso.settings import Namelists, PwSettings
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
 
 TRIAL_ITERATIONS = 40
 TRIAL_ATTEMPTS = 2
-"""A pattern that a metal cannot hold wanders for ever, and no remedy helps."""
+"""In a frustrated pattern, moments or charges may wander for ever, and no remedy helps."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,9 +87,9 @@ class Study:
         return {"start": start, "true_stress": bool(start) and self.true_stress}
 
     def is_trial(self, request: Calculation | Request) -> bool:
-        """Whether pw.x tries a spin pattern that a metal's moments may be unable to hold."""
-        searched = isinstance(request, Calculation) and self.magnetic and min(request.moments) < 0
-        return bool(searched) and bonding(self.listed.geometry) == "metallic"
+        """Whether pw.x tries a spin pattern that the crystal may be unable to hold."""
+        searched = isinstance(request, Calculation) and self.magnetic
+        return bool(searched and min(request.moments) < 0)
 
     def named(self, plan: Plan, names: Sequence[str]) -> Orderings:
         """The orderings that a plan knows by these ids."""
