@@ -8,6 +8,9 @@ import pytest
 from scipy.special import entr, gammaln
 
 from mixsite.errors import MixsiteError
+from mixsite.lattice.observations import Observations
+from mixsite.models.cluster.posterior import fit_posterior
+from mixsite.orderings.derivatives import derivative_structures
 from mixsite.sampling.annealing import random_chain
 from mixsite.sampling.chain import BOLTZMANN
 from mixsite.sampling.system import System
@@ -77,6 +80,15 @@ def test_at_one_composition_the_band_of_a_separation_holds_the_exact_solvus():
     # M = 0.5 at 0.973 Tc (Talapov and Blöte, 1996).
     assert row.kind == "phase separation" and row.low < 0.973 * 4.5115 * J / BOLTZMANN < row.high
     assert bulk.phase_diagram.empty
+
+
+def test_a_gap_that_forms_no_domains_is_found_from_the_end_members():
+    X = derivative_structures(planted.alloy("fcc", ranged=True), range(1, 6))
+    x = X.gather(lambda part: part.sites_holding(79)) / X.sizes
+    strained = fit_posterior(Observations.of(X, 0.1 * X.sizes * x * (1 - x), "file"))
+    (row,) = quick(strained, planted.alloy("fcc"), [300]).transitions.itertuples()
+    assert row.kind == "phase separation"
+    assert row.temperature == pytest.approx(0.1 / 2 / BOLTZMANN, rel=0.15)  # a regular solution
 
 
 def test_an_ideal_solution_has_no_gap_and_its_exact_free_energy():

@@ -1,6 +1,6 @@
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -20,8 +20,12 @@ def command(
     dataset = read_structures(structures)
     name = estimator.posterior_.name if isinstance(estimator, ClusterModel) else "energy"
     with named(structures):
-        values, std = estimator.predict(dataset.structures, return_std=True)
-        covered = estimator.covers(dataset.structures)
+        X: Any = dataset.structures
+        # Placing them is most of the work, so it is done once. It would hide which had no spins.
+        if isinstance(estimator, ClusterModel) and not len(estimator.posterior_.space.spin_columns):
+            X = estimator.place(X)
+        values, std = estimator.predict(X, return_std=True)
+        covered = estimator.covers(X)
     write_csv({"id": dataset.ids, name: values, "std": std}, sys.stdout)
     unfixed = dataset.ids[~covered]
     if len(unfixed):

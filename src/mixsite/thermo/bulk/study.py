@@ -114,8 +114,8 @@ def sample(
         if axis:
             lines, isotherms = _diagram(job, axis, studies, settings.effort, each)
             _add_diagram(rows, job, lines, isotherms, belief)
-        elif _separates(studies[0]) and (whole := whole_range(mixture)):
-            # One cell separates late, so the temperature is taken from a diagram all the same.
+        elif (whole := whole_range(mixture)) and _separates(studies[0], belief):
+            # One cell separates late or never, so the temperature is taken from a diagram.
             across, gap_axis = replace(job, mixture=whole[0]), whole[1]
             lines, isotherms = _diagram(across, gap_axis, studies, settings.effort / 2, each)
         if gap_axis and isinstance(belief, Posterior):
@@ -135,7 +135,7 @@ def sample(
         rows["transitions"] += [
             (*where, *row) for row in _transitions(job, study, isotherms, x, doubt)
         ]
-        split = [t for t, one in isotherms.items() if one.splits(where[1])]
+        split = [t for t, one in isotherms.items() if one.splits(x)]
         notes += composition_notes(job, name, study, differing, split)
         system, found = study.large.system, study.large.scan
         grounds[name] = system.configurations(found.ground[None])
@@ -160,8 +160,16 @@ def sample(
     )
 
 
-def _separates(study: Canonical) -> bool:
-    return any(one.order.kind == SEPARATION for one in study.transitions)
+def _separates(study: Canonical, belief: Posterior | Hamiltonian) -> bool:
+    """Whether a binary crystal formed domains, or lies above its end members even when cold."""
+    if any(one.order.kind == SEPARATION for one in study.transitions):
+        return True
+    system, ground = study.large.system, study.large.scan.ground
+    if not isinstance(belief, Posterior) or len(belief.parent.species) != 2:
+        return False
+    three = system.configurations(np.array([0 * ground, 0 * ground + 1, ground]))
+    first, second, mixed = belief.values(three)
+    return bool(belief.covers(three).all() and mixed > first + ground.mean() * (second - first))
 
 
 def _transitions(
