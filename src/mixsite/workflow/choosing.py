@@ -102,8 +102,11 @@ def _by_model(
         costs = np.maximum(1, pool.atom_counts[follow] / LARGE_CELL) ** 2
         follow = follow[np.cumsum(costs) - costs < this.followers]
         fresh[follow] = False
-    relax = [follow]
-    for among, count in (small, this.survey), (snapshots, this.snapshots):
+    # Only its end members show whether a binary crystal would rather separate.
+    ends = np.flatnonzero(fresh & ~wanted & (pool.sizes == 1) & ~pool.gather(has_reversed_spins))
+    ends = ends if len(ends) == 2 and this.survey > 4 else ends[:0]
+    relax, fresh[ends] = [follow, ends], False
+    for among, count in (small, this.survey - len(ends)), (snapshots, this.snapshots):
         if count:
             unknown = fresh & among & np.isnan(choice.potential) & ~pool.gather(has_reversed_spins)
             relax.append(choice.to_survey(unknown, count))

@@ -169,7 +169,9 @@ def _separates(study: Canonical, belief: Posterior | Hamiltonian) -> bool:
         return False
     three = system.configurations(np.array([0 * ground, 0 * ground + 1, ground]))
     first, second, mixed = belief.values(three)
-    return bool(belief.covers(three).all() and mixed > first + ground.mean() * (second - first))
+    # DFT at one composition leaves only the slope unknown, which does not matter here.
+    learnt = replace(belief, expansion=belief.of_potential or belief.expansion)
+    return bool(learnt.covers(three).all() and mixed > first + ground.mean() * (second - first))
 
 
 def _transitions(
