@@ -44,7 +44,8 @@ def command(
             with named(structures):
                 both = [*X, *read_structures(known).structures] if isinstance(X, list) else X
                 lattice = lattice or map_structures(both).parent
-            data = read_known(known, None, lattice, accept)
+            # In the candidates' own cell, they need no structure to be built and matched.
+            data = read_known(known, None if isinstance(X, list) else X, lattice, accept)
     with named(structures):
         rows, landscape = select_with_landscape(
             pool.structures,
