@@ -50,8 +50,8 @@ def derivative_structures(
         if (total := total + most) > budget:
             raise MixsiteError(
                 f"{mixture.source}: cells of {size} have {'' if exact else 'up to '}"
-                f"{readable(most)} structures, which goes past the budget of {budget:,}. Choose "
-                "smaller cells or fewer compositions, or raise the budget (--budget)."
+                f"{readable(most)} structures, taking the total past the budget of {budget:,}. "
+                "Choose smaller cells or fewer compositions, or raise the budget (--budget)."
             )
     parts = []
     for size, cells in shapes.items():

@@ -86,8 +86,8 @@ def _by_model(
         pool, targets = _listed_pool(study, posterior, evidence, settings.seed)
         wanted = small = np.ones(len(pool), dtype=bool)
         snapshots = ~wanted
-    energies = (_on_pool(study, known, pool) for known in (evidence.potential, evidence.computed))
-    choice = Choice(pool, wanted, targets, next(energies), next(energies), posterior, settings.seed)
+    potential, dft = (_on_pool(study, one, pool) for one in (evidence.potential, evidence.computed))
+    choice = Choice(pool, wanted, targets, potential, dft, posterior, settings.seed)
 
     fresh = ~np.isin(pool.ids, list(plan.relaxations))
     stayed = np.isin(pool.ids, list(evidence.stayed))

@@ -172,6 +172,8 @@ def whole_range(mixture: Mixture) -> tuple[Mixture, Axis] | None:
     """The crystal from one end member to the other, if just two species mix on one set of sites."""
     if [len(pool.species) for pool in mixture.pools] != [2] or mixture.ranged:
         return None
+    if len(mixture.exclusions(mixture.parent.supercell(np.eye(3, dtype=int)))):
+        return None  # such sites cannot all be filled
     pool = replace(mixture.pools[0], low=np.zeros(2), high=np.ones(2))
     whole = replace(mixture, pools=(pool,))
     return (whole, axis) if (axis := find_axis(whole)) else None

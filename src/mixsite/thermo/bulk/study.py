@@ -11,7 +11,7 @@ import pandas as pd
 
 from mixsite.clusters.hamiltonian import Hamiltonian
 from mixsite.errors import MixsiteError
-from mixsite.lattice.geometry import species_name
+from mixsite.lattice.geometry import VACANCY, species_name
 from mixsite.lattice.states import DOWN
 from mixsite.models.cluster.posterior import Posterior
 from mixsite.models.threads import one_thread
@@ -165,7 +165,8 @@ def _separates(study: Canonical, belief: Posterior | Hamiltonian) -> bool:
     if any(one.order.kind == SEPARATION for one in study.transitions):
         return True
     system, ground = study.large.system, study.large.scan.ground
-    if not isinstance(belief, Posterior) or len(belief.parent.species) != 2:
+    species = belief.parent.species
+    if not isinstance(belief, Posterior) or len(species) != 2 or VACANCY in species:
         return False
     three = system.configurations(np.array([0 * ground, 0 * ground + 1, ground]))
     first, second, mixed = belief.values(three)
