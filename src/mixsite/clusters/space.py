@@ -106,6 +106,10 @@ class ClusterSpace:
     def spin_columns(self) -> np.ndarray:
         return len(self.species) + np.flatnonzero([term.spin for term in self.terms])
 
+    @cached_property
+    def ewald_columns(self) -> np.ndarray:
+        return self.split(np.arange(len(self)))[2]
+
     def sizes(self, design: np.ndarray) -> np.ndarray:
         """The number of primitive cells behind each row of `design`."""
         return design[:, : len(self.species)].sum(axis=1) / len(self.parent.mixed)

@@ -91,6 +91,7 @@ def _by_model(
 
     fresh = ~np.isin(pool.ids, list(plan.relaxations))
     stayed = np.isin(pool.ids, list(evidence.stayed))
+    parallel = ~pool.gather(has_reversed_spins)
     probe = follow = compute = np.empty(0, dtype=np.int64)
     if len(evidence.potential):
         unprobed = stayed & ~np.isin(pool.ids, list(plan.probes))
@@ -103,12 +104,12 @@ def _by_model(
         follow = follow[np.cumsum(costs) - costs < this.followers]
         fresh[follow] = False
     # Only its end members show whether a binary crystal would rather separate.
-    ends = np.flatnonzero(fresh & ~wanted & (pool.sizes == 1) & ~pool.gather(has_reversed_spins))
+    ends = np.flatnonzero(fresh & ~wanted & (pool.sizes == 1) & parallel)
     ends = ends if len(ends) == 2 and this.survey > 4 else ends[:0]
     relax, fresh[ends] = [follow, ends], False
     for among, count in (small, this.survey - len(ends)), (snapshots, this.snapshots):
         if count:
-            unknown = fresh & among & np.isnan(choice.potential) & ~pool.gather(has_reversed_spins)
+            unknown = fresh & among & np.isnan(choice.potential) & parallel
             relax.append(choice.to_survey(unknown, count))
             fresh[relax[-1]] = False
     smallest = choice.smallest(this.patterns)

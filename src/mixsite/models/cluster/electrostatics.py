@@ -22,7 +22,7 @@ def for_bulk(posterior: Posterior, coefficients: np.ndarray | None = None) -> np
     coefficients = posterior.mean if coefficients is None else coefficients
     if not space.charges:
         return coefficients
-    columns = space.split(np.arange(len(space)))[2]
+    columns = space.ewald_columns
     a, b = np.transpose(space.charge_pairs)
     form = np.zeros((len(space.charges),) * 2)
     form[a, b] = form[b, a] = coefficients[columns]

@@ -70,7 +70,7 @@ def shortening(
     prices = 1e-8 * (rows**2).sum(axis=0) + 1e-12
     prices[columns] += RIDGE * counts
     # The Ewald terms stay as they are, since small cells say little of what they do in large ones.
-    free = ~dropped & ~np.isin(range(len(mean)), space.split(np.arange(len(mean)))[2])
+    free = ~dropped & ~np.isin(range(len(mean)), space.ewald_columns)
     kept = rows[:, free]
     matrix = np.diag(1.0 * ~dropped)
     normal = kept.T @ kept + np.diag(prices[free])
