@@ -10,3 +10,6 @@ compounds:
     # To finish in minutes, DFT checks the potential in the primitive cell only. Its settings are
     # the converged defaults. Remove this line for the default study.
     learning: {core_hours: 0.1}
+
+# Its weights come with a package, so the quick start needs nothing else. The default is better.
+potential: sevennet-0

@@ -103,7 +103,9 @@ def potential(energies=None):
         rows = [*(row for _, pool in splits for row in pool[:20]), *order(len(y), 99)]
         rows = list(dict.fromkeys(rows))[:400]
         energies = np.full(len(y), np.nan)
-        energies[rows] = [result.energy for result in relax([frames[row] for row in rows])]
+        energies[rows] = [
+            result.energy for result in relax([frames[row] for row in rows], "sevennet-0")
+        ]
     rows = np.flatnonzero(np.isfinite(energies))
     cheap, dft = Observations.of(X[rows], energies[rows], "potential"), Observations.of(X, y, "DFT")
     others = [np.split(np.random.default_rng(seed).permutation(rows), [20]) for seed in range(20)]

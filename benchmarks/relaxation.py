@@ -1,11 +1,13 @@
-"""The relaxer against ASE's optimisers, and our SevenNet against its makers' code.
+"""The relaxer against ASE's optimisers, and our networks against their makers' code.
 
 ASE's optimisers get two advantages that no user has: they are stopped at the first force call
 within 0.1 meV/atom of the minimum, and BFGS has the two parameters that did best in a scan on the
 first orderings. With its defaults, PreconLBFGS is the best of ASE's.
 """
 
+import shutil
 import sys
+import tempfile
 import time
 import warnings
 from contextlib import suppress
@@ -22,14 +24,16 @@ from threadpoolctl import threadpool_limits
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from mixsite.calculators.potential import engines
-from mixsite.calculators.potential.environment import interpreter
+from mixsite.calculators.potential.built_in import BEST, BUILT_IN
 from mixsite.calculators.potential.optimiser import FINEST_GAIN, minimise
 from mixsite.calculators.potential.relaxation import relax
 from mixsite.calculators.potential.settings import PotentialSettings
 from mixsite.calculators.potential.springs import Springs
 from mixsite.calculators.potential.structure import Structure
 from mixsite.calculators.potential.symmetry import reduce
+from mixsite.calculators.potential.weights import fetch
 from workflow_tests.potential.crystals import alloy, spinel
+from workflow_tests.potential.makers import makers_python
 
 ORDERINGS = 40
 CUBE_OF_32 = 2 * (1 - 2 * np.eye(3, dtype=int))
@@ -90,23 +94,38 @@ def compare(title, starts, potential, alpha):
             print(f"  {name}: {theirs:.2f}; ours is {ours / theirs:.2f} of that", flush=True)
 
 
-def seconds_per_call(settings):
-    with engines.start(settings) as engine:
-        clock = []
-        for seed in range(9):
-            engine(Structure.of(spinel(seed)))
-            clock.append(time.process_time() + engine.seconds_elsewhere())
-    return np.median(np.diff(clock)[3:])  # PyTorch optimises during its first calls
+def seconds_per_call(name, **makers):
+    """Ours and the makers' in turn, so that both meet the same load."""
+    atoms, seconds = spinel(0), []
+    both = PotentialSettings(name=name), PotentialSettings(name=name, **makers)
+    with engines.start(both[0]) as ours, engines.start(both[1]) as theirs:
+        for seed in range(12):
+            # Moves too small to add an edge, which would have JAX compile again.
+            atoms.rattle(1e-5, seed=seed)
+            for engine in ours, theirs:
+                before = time.process_time() + engine.seconds_elsewhere()
+                engine(Structure.of(atoms))
+                seconds.append(time.process_time() + engine.seconds_elsewhere() - before)
+    return np.median(np.reshape(seconds, (-1, 2))[3:], axis=0)  # the first calls compile
+
+
+def force_calls_against_makers():
+    # JAX pads its graph by a tenth unless told otherwise.
+    nequix = [{"backend": "jax", "capacity_multiplier": 1.0}, {"backend": "torch"}]
+    for name, arguments in [*((BEST, one) for one in nequix), ("sevennet-0", {})]:
+        with tempfile.TemporaryDirectory() as folder:
+            if name == BEST:  # its makers write a converted copy beside the weights
+                arguments["model_path"] = shutil.copy(fetch(BUILT_IN[BEST].weights), folder)
+            ours, theirs = seconds_per_call(name, python=makers_python(), arguments=arguments)
+        peer = arguments.get("backend", "torch")
+        print(f"{name}, 56 atoms: {ours:.3f} CPU s a call, 1/{theirs / ours:.0f} of {peer}'s")
 
 
 def main():
+    force_calls_against_makers()
     seeds = range(ORDERINGS)
     compare("Cu16Au16, EMT", [alloy(CUBE_OF_32, seed, a=3.85) for seed in seeds], "emt", 7)
     compare("Mg8Al16O32, SevenNet-0", [spinel(seed) for seed in seeds], "sevennet-0", 15)
-    default = PotentialSettings()
-    ours = seconds_per_call(default)
-    theirs = seconds_per_call(PotentialSettings(python=interpreter(default)[0]))
-    print(f"SevenNet-0, 56 atoms: {ours:.3f} CPU s a call, 1/{theirs / ours:.0f} of sevenn's")
 
 
 if __name__ == "__main__":

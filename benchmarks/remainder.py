@@ -51,7 +51,7 @@ def starts():
 
 
 def stand_ins():
-    results, rows = relax(list(starts())), []
+    results, rows = relax(list(starts()), "sevennet-0"), []
     for name in ("sevennet-l3i5", "chgnet"):
         with engines.start(PotentialSettings(name=name)) as engine:
             for result in results:
@@ -108,7 +108,7 @@ def against_dft(store):
         rows = []
         for atoms, mesh in orderings:
             ideal = ordered(atoms.get_chemical_symbols(), atoms.cell, atoms.get_scaled_positions())
-            (relaxed,) = relax(ideal, store=store.folder)
+            (relaxed,) = relax(ideal, "sevennet-0", store=store.folder)
             scf, ours = compute(ideal, mesh, "scf", [relaxed.atoms()])
             full, theirs = compute(ideal, mesh, "vc-relax")
             gain, _ = remaining(relaxed, scf.forces, scf.stress)

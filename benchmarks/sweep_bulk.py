@@ -28,6 +28,7 @@ def features(folder, cells, relaxed, effort, sites):
     ase.build.bulk("NaCl", "rocksalt", 5.95).write(host)
     config = {
         "compounds": {"x": {"cif": host.name, **HALF}},
+        "potential": "sevennet-0",
         "learning": {"budget": 0, "relaxations": relaxed},
         "thermo": {"effort": effort},
     }
@@ -48,8 +49,8 @@ def features(folder, cells, relaxed, effort, sites):
     )
     yield (
         "relax",
-        lambda: mixsite.relax(some),
-        ["relax", "some.extxyz", "-o", "relaxed.extxyz"],
+        lambda: mixsite.relax(some, "sevennet-0"),
+        ["relax", "some.extxyz", "--potential=sevennet-0", "-o", "relaxed.extxyz"],
         "results/x/known.json",
     )
     frames, model = ase.io.read(folder / "relaxed.extxyz", ":"), mixsite.make_model("cluster")

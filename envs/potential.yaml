@@ -1,5 +1,5 @@
-# The pretrained potentials. Both packages carry their makers' weights. mixsite installs this by
-# itself, without conda, unless the config names an ASE calculator or a Python of its own.
+# The makers' own calculators, with PyTorch. mixsite installs this by itself, without conda, only
+# for `chgnet`, or for a SevenNet that is given `arguments` and no Python of its own.
 channels:
   - conda-forge
 dependencies:

@@ -44,7 +44,7 @@ def without_traceback():
 # There is no `configfile:` directive, since Snakemake would merge --configfile into that file.
 with without_traceback():
     settings = load_config(workflow.overwrite_configfiles, typed(workflow.config_settings.config))
-    project = Project(settings)
+    project = Project(settings, starting=workflow.is_main_process and not DRY_RUN)
     if workflow.is_main_process:
         project.check()
         if BRIEF in os.environ:

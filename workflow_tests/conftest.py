@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,11 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 ROOT = Path(__file__).parents[1]
+WEIGHTS = ROOT.parent / "shared/data/potentials"
+# No test, and no process that one starts, may ask Nequix's makers for its weights.
+os.environ["MIXSITE_NEQUIX_URL"] = (ROOT / "workflow_tests/no-weights").as_uri()
+if WEIGHTS.is_dir():
+    os.environ.setdefault("MIXSITE_POTENTIALS", str(WEIGHTS))
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,10 @@ The names here are the public API. Each is imported when it is first used.
 from importlib import import_module
 from typing import Any
 
+from mixsite.cache import place_caches
+
+place_caches()
+
 _MODULES = {
     "errors": ["MixsiteError"],
     "crystal.crystal": ["Crystal"],

@@ -38,3 +38,17 @@ def lowest_energy(atoms, calculator, cell=True):
 def group(atoms, tolerance=1e-9):
     found = find_symmetry(atoms.cell, atoms.get_scaled_positions(), atoms.numbers, tolerance)
     return found.international
+
+
+def awkward_cells():
+    """Many elements, one atom, a needle of a cell, atoms with no neighbour, and a large cell."""
+    rng = np.random.default_rng(0)
+    mixed = bulk("LiO", "rocksalt", a=4.6).repeat((2, 2, 1))
+    mixed.symbols = "LiOHFPuSFeN"
+    mixed.rattle(0.2, rng=rng)
+    mixed.set_cell(mixed.cell @ (np.eye(3) + rng.normal(0, 0.05, (3, 3))), scale_atoms=True)
+    skewed = alloy([[1, 0, 0], [7, 1, 0], [-5, 9, 2]], a=3.8)
+    skewed.rattle(0.1, rng=rng)
+    lonely = Atoms("OHK", [[0, 0, 0], [0, 0, 0.97], [7, 7, 7]], cell=[14] * 3, pbc=True)
+    alone = Atoms("Xe", cell=[9] * 3, pbc=True)
+    return [mixed, bulk("W"), skewed, lonely, alone, spinel(0)]

@@ -22,7 +22,7 @@ from mixsite.errors import MixsiteError
 from mixsite.orderings.structures import read_structures
 from workflow_tests.potential.crystals import alloy, lowest_energy
 
-EMT = PotentialSettings(name="emt")
+EMT, SEVENNET = PotentialSettings(name="emt"), PotentialSettings(name="sevennet-0")
 OWN = """
 import os
 from ase.calculators.emt import EMT
@@ -47,11 +47,11 @@ def own(tmp_path, monkeypatch):
 
 def test_names():
     assert PotentialSettings.model_validate("ase.calculators.emt.EMT") == EMT
-    assert PotentialSettings.model_validate("SevenNet-0") == PotentialSettings()
-    with pytest.raises(MixsiteError, match="neither one of sevennet-0"):
+    assert PotentialSettings.model_validate("SevenNet-0") == SEVENNET
+    with pytest.raises(MixsiteError, match="neither one of nequix-omat-1"):
         PotentialSettings(name="sevenet")
     with pytest.raises(MixsiteError, match=r"SevenNet-0 lacks Po, Ra.*geometry: ideal"):
-        check_elements(PotentialSettings(), ["O", "Ra", "Po"])
+        check_elements(SEVENNET, ["O", "Ra", "Po"])
 
 
 def test_the_fingerprint_follows_contents_and_not_places(own):
@@ -74,7 +74,7 @@ def test_keys_ignore_rounding_and_wrapping_but_nothing_else():
     noisy.rattle(1e-8)
     noisy.positions[0] += noisy.cell[1]
     assert relaxation_key(noisy, EMT) == relaxation_key(atoms, EMT)
-    cases = [(atoms, EMT), (other, EMT), (atoms, EMT, True), (atoms, PotentialSettings())]
+    cases = [(atoms, EMT), (other, EMT), (atoms, EMT, True), (atoms, SEVENNET)]
     assert len({relaxation_key(*case) for case in cases}) == 4
 
 

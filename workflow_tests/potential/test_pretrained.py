@@ -1,4 +1,4 @@
-"""The real potentials, against their makers' code and against a real pw.x."""
+"""The real potentials, against a measured structure and a real pw.x."""
 
 import numpy as np
 import pytest
@@ -8,37 +8,11 @@ from ase.build import bulk
 from mixsite.calculators.espresso.calculation import prepare, relaxing
 from mixsite.calculators.espresso.runner import run
 from mixsite.calculators.espresso.settings import DftSettings, PwSettings
-from mixsite.calculators.potential import engines
-from mixsite.calculators.potential.environment import interpreter, network_file
 from mixsite.calculators.potential.relaxation import relax
 from mixsite.calculators.potential.remainder import remaining
-from mixsite.calculators.potential.settings import PotentialSettings
-from mixsite.calculators.potential.structure import Structure
 from mixsite.calculators.store import Store
 from workflow_tests.dft.cells import FCC, ordered
 from workflow_tests.potential.crystals import group
-
-
-@pytest.mark.parametrize(
-    "name", ["sevennet-0", pytest.param("sevennet-l3i5", marks=pytest.mark.slow)]
-)
-def test_our_sevennet_agrees_with_its_makers(name):
-    rng = np.random.default_rng(0)
-    mixed = bulk("LiO", "rocksalt", a=4.6).repeat((2, 2, 1))
-    mixed.symbols = "LiOHFPuSFeN"
-    mixed.rattle(0.2, rng=rng)
-    mixed.set_cell(mixed.cell @ (np.eye(3) + rng.normal(0, 0.05, (3, 3))), scale_atoms=True)
-    lonely = Atoms("OHK", [[0, 0, 0], [0, 0, 0.97], [6, 6, 6]], cell=[12] * 3, pbc=True)
-    settings = PotentialSettings(name=name)
-    makers = PotentialSettings(name=name, python=interpreter(settings)[0])
-    with engines.start(settings) as ours, engines.start(makers) as theirs:
-        for structure in map(Structure.of, [mixed, lonely, bulk("W")]):
-            found, expected = ours(structure), theirs(structure)
-            assert found.energy == pytest.approx(expected.energy, abs=1e-5 * len(structure))
-            assert found.forces == pytest.approx(expected.forces, abs=5e-4)
-            assert found.stress == pytest.approx(expected.stress, abs=5e-5)
-    with np.load(network_file(settings)) as arrays:
-        assert set(arrays["elements"]) == settings.built_in.elements
 
 
 def test_a_probe_finds_the_tilts_of_a_perovskite():

@@ -107,6 +107,14 @@ def test_a_cell_that_runs_away_is_reported(pressure, problem):
     assert problem in optimiser.minimise(start, Symmetry.none(1), potential, Springs([29])).problem
 
 
+def test_curvature_that_stays_negative_leaves_the_hessian_invertible():
+    rng = np.random.default_rng(0)
+    steps = rng.normal([0.1, 0, 0], 1e-4, (optimiser.MEMORY, 3))
+    changes = steps @ [[-0.4, 3, 0], [3, 10, 0], [0, 0, 10]]
+    hessian = optimiser.corrected(10 * np.eye(3), steps, changes - 10 * steps)
+    assert np.linalg.cond(hessian) < 1e14 and np.linalg.eigvalsh(hessian).min() > 0
+
+
 def test_running_out_of_force_calls_is_reported(monkeypatch):
     monkeypatch.setattr(optimiser, "MAX_CALLS", 2)
     assert "not converged" in relax(alloy([2, 1, 1]), "emt")[0].problem
@@ -115,7 +123,7 @@ def test_running_out_of_force_calls_is_reported(monkeypatch):
 @pytest.mark.parametrize(
     ("atoms", "message"),
     [
-        (bulk("Fe"), "EMT lacks Fe.*sevennet-0"),
+        (bulk("Fe"), "EMT lacks Fe.*nequix-omat-1"),
         (bulk("Cu").repeat(13), "2197 atoms"),
         (bulk("Cu", a=0.361).repeat(5), "lengths in Å"),
         (Atoms("Cu"), "not periodic"),

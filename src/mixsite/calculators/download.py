@@ -5,7 +5,7 @@ import io
 import json
 from pathlib import Path, PurePosixPath
 
-from mixsite.calculators.install import cache_folder
+from mixsite.cache import cache_folder
 from mixsite.errors import MixsiteError
 from mixsite.files import atomic_path
 

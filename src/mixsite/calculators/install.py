@@ -1,21 +1,14 @@
 """Installs a conda environment file into the user's cache, without conda."""
 
-import os
 from pathlib import Path
 
+from mixsite.cache import cache_folder
 from mixsite.errors import MixsiteError
 from mixsite.files import PathLike, digest, packaged, write_json
 
 DFT = "envs/dft.yaml"
 SSSP = "envs/sssp.yaml"
 RECEIPT = "mixsite-installed.json"
-
-
-def cache_folder() -> Path:
-    """Where programs and pseudopotentials go. On a cluster the compute nodes must see it."""
-    from platformdirs import user_cache_path
-
-    return Path(os.environ.get("MIXSITE_CACHE") or user_cache_path("mixsite")).absolute()
 
 
 def _read(environment: PathLike) -> dict[str, list[str]]:

@@ -27,6 +27,8 @@ def command(
         values, std = estimator.predict(X, return_std=True)
         covered = estimator.covers(X)
     write_csv({"id": dataset.ids, name: values, "std": std}, sys.stdout)
+    if isinstance(estimator, ClusterModel) and (potential := estimator.posterior_.potential):
+        typer.echo(f"The model rests on relaxations with the potential {potential}.", err=True)
     unfixed = dataset.ids[~covered]
     if len(unfixed):
         typer.echo(

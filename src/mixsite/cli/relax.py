@@ -22,8 +22,8 @@ def command(
     output: Annotated[Path, Option("--output", "-o", help="The .extxyz file to write.")],
     potential: Annotated[
         str,
-        Option(help="sevennet-0, sevennet-l3i5, chgnet, emt, or an ASE calculator's import path."),
-    ] = "sevennet-0",
+        Option(help="A built-in name such as sevennet-0, or an ASE calculator's import path."),
+    ] = "auto",
     arguments: Annotated[
         str, Option(help='The calculator\'s keyword arguments in JSON: \'{"model": "my.pt"}\'.')
     ] = "{}",
@@ -43,6 +43,7 @@ def command(
     import numpy as np
     from joblib import cpu_count
 
+    from mixsite.calculators.potential.environment import decided
     from mixsite.calculators.potential.relaxation import check_structures, relax
     from mixsite.cli.inputs import named, protect
     from mixsite.files import atomic_path
@@ -54,6 +55,7 @@ def command(
     if output.suffix.lower() not in (".extxyz", ".xyz"):
         raise MixsiteError(f"{output}: relaxed structures are extended XYZ. Name a .extxyz file.")
     dataset = read_structures(structures)
+    settings = decided(settings)
     with named(structures):
         check_structures(dataset.structures, settings)
 

@@ -24,7 +24,13 @@ class Bonds(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "Bonds":
         """The bonds at these indices, or where this mask is true."""
-        return Bonds(*(column[rows] for column in self))
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return Bonds(*(column.take(rows, 0) for column in self))
+
+    def once(self) -> "Bonds":
+        """Of the bonds among one set of positions: one direction of each, and no site itself."""
+        onwards = self.offsets @ [1, np.e, np.pi] > 0
+        return self.take((self.i < self.j) | ((self.i == self.j) & onwards))
 
 
 @cache
@@ -84,15 +90,17 @@ def find_bonds(
         spans = np.floor(points * bins + reach) - low
         a, b, c = (stencil[:, axis] <= spans[:, axis, None] for axis in range(3))
         centre, place = np.nonzero(a & b & c)
-        images, visited = np.divmod(low[centre] + stencil[place], bins)
+        images, visited = np.divmod(low.take(centre, 0) + stencil.take(place, 0), bins)
         visited = visited @ strides
         sizes = filling[visited]
         visit = np.repeat(np.arange(len(sizes)), sizes)
         rank = np.arange(len(visit)) + (firsts[visited] + sizes - sizes.cumsum())[visit]
-        vectors = inside[rank] + ((images - points[centre]) @ basis)[visit]
-        near = np.einsum("ij,ij->i", vectors, vectors) < cutoff**2
+        # `take` is several times as fast as indexing, for rows this short.
+        vectors = inside.take(rank, 0) + ((images - points.take(centre, 0)) @ basis).take(visit, 0)
+        near = np.flatnonzero(np.einsum("ij,ij->i", vectors, vectors) < cutoff**2)
         visit, j = visit[near], order[rank[near]]
-        found.append((centre[visit] + start, j, images[visit] - homes[j], vectors[near]))
+        offsets = images.take(visit, 0) - homes.take(j, 0)
+        found.append((centre[visit] + start, j, offsets, vectors.take(near, 0)))
     i, j, offsets, vectors = map(np.concatenate, zip(*found, strict=True))
     offsets = offsets @ np.rint(np.linalg.inv(change)).astype(np.int64)
     return Bonds(i, j, offsets, vectors, np.linalg.norm(vectors, axis=1))

@@ -92,6 +92,7 @@ def analyse_compound(learnt: Learnt, lowest: int, output: RuleFiles) -> None:
         "error": landscape.error,
         "source": trusted if landscape.computed.any() else "potential",
         "searched": searched,
+        "potential": known.potential,
         "potential_weight": posterior and posterior.potential_weight,
         "notes": notes,
     }
@@ -179,6 +180,7 @@ def _write_structures(
         for item, name in enumerate(states["id"])
     ]
     states["geometry"] = [atoms.info.get("geometry", "ideal") for atoms in structures]
+    states["potential"] = known.potential
     if any("total_moment" in atoms.info for atoms in structures):
         for name in ("total_moment", "absolute_moment"):
             states[name] = [atoms.info.get(name, np.nan) for atoms in structures]
@@ -192,7 +194,7 @@ def _write_structures(
             "energy_ev": f"{state.energy:.6f}",
             "energy_source": state.source,
             "geometry": state.geometry,
-        }
+        } | ({"potential": known.potential} if known.potential else {})
         write_text(folder / state.cif, format_cif(*layout, state.id, extra))
         moments = atoms.get_initial_magnetic_moments()
         if np.abs(moments).max() > 0.1:

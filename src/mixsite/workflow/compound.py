@@ -143,10 +143,12 @@ class CompoundPlan:
         from mixsite.calculators.espresso.check import check_executable, check_settings
         from mixsite.calculators.espresso.chemistry import elements_of
         from mixsite.calculators.potential.environment import check_elements
+        from mixsite.calculators.potential.hubbard import check_one_scale, has_two_scales
+        from mixsite.workflow.orderings import mixture_of
 
         if not Path(self.settings.cif).is_file():
             raise MixsiteError(f"compounds.{self.name}.cif: {self.settings.cif} is not a file.")
-        space = self.space
+        space, settings = self.space, self.settings
         with self._named():
             _ = space.selected
             if self.settings.measured:
@@ -155,6 +157,8 @@ class CompoundPlan:
                 read_measured(self.settings.measured)
             if self.uses_potential:
                 check_elements(self.settings.potential, elements_of(space.geometry))
+                if self.learning.budget == 0 and has_two_scales(settings.potential, space.geometry):
+                    check_one_scale(settings.potential, mixture_of(self.orderings_record()))
             if self.uses_espresso:
                 check_settings(space.geometry, self.settings.dft)
                 check_executable(self.config.pw)

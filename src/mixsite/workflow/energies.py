@@ -4,6 +4,7 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from mixsite.calculators.espresso.method import describe
 from mixsite.calculators.store import Result
@@ -46,6 +47,7 @@ def collect_energies(
         any_cell=study.any_cell,
         max_atoms=learning.max_atoms,
         seed=learning.seed,
+        potential=study.method.potential.label if study.method.potential else "",
     )
     known.write(output.known)
     results = list(evidence.results.values())
@@ -53,10 +55,12 @@ def collect_energies(
     if results:
         table["scf_energy"] = [result.energy for result in results]
         table |= {name: [vars(result)[name] for result in results] for name in RUN_COLUMNS}
-    write_csv(table, output.energies)
+    named = {"potential": known.potential} if known.potential else {}
+    write_csv(pd.DataFrame(table).assign(**named), output.energies)
     dft = dict(zip(evidence.results, evidence.computed.values, strict=True))
     beside = [dft.get(name, np.nan) for name in evidence.relaxed]
-    write_csv(_table(evidence.potential) | {"dft_energy": beside}, output.potential)
+    relaxed = pd.DataFrame(_table(evidence.potential))
+    write_csv(relaxed.assign(dft_energy=beside, potential=known.potential), output.potential)
     _write_excluded(list(evidence.excluded.items()), output.excluded)
     _write_structures(evidence.results, output.structures)
     potential, code = study.method.potential, study.method.code

@@ -9,6 +9,7 @@ import numpy as np
 
 from mixsite.calculators.espresso.settings import DftSettings
 from mixsite.calculators.espresso.spin import non_magnetic, other_states
+from mixsite.calculators.potential.hubbard import crossing_metals, has_two_scales, lacks_hubbard
 from mixsite.calculators.potential.remainder import remaining
 from mixsite.calculators.potential.store import Relaxation
 from mixsite.calculators.store import Result, Store
@@ -143,6 +144,14 @@ def _add_relaxations(evidence: Evidence, study: Study, plan: Plan) -> None:
         found[name] = best
     evidence.potential_core_hours = sum(seconds.values()) / 3600
     problems = {name: one.problem for name, one in found.items() if one.problem}
+    potential = study.method.potential
+    if (
+        potential
+        and has_two_scales(potential, study.parent)
+        and not crossing_metals(study.chemistry)
+    ):
+        bare = [name for name, one in found.items() if lacks_hubbard(one.symbols)]
+        problems |= dict.fromkeys(bare, "with no O or F, its energy is on the scale without U")
     evidence.excluded |= {name: f"the potential: {cause}" for name, cause in problems.items()}
     usable = np.flatnonzero([name not in problems for name in found])
     structures = {name: (_energy(one), one.atoms()) for name, one in found.items()}

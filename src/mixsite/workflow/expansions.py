@@ -1,5 +1,6 @@
 """Fit the cluster model of the energy, and one of each other property."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from mixsite.config import safe_name
@@ -21,7 +22,7 @@ def fit_expansions(
     write_csv(dict.fromkeys(COLUMNS, ()), table)
     for observations in known.energies, *known.properties.values():
         if len(set(observations.orderings.ids)) > 1:
-            posterior = fit_posterior(observations, settings)
+            posterior = replace(fit_posterior(observations, settings), potential=known.potential)
             model = ClusterModel.from_posterior(posterior, settings)
             model.save(Path(folder) / f"{safe_name(observations.name)}.npz")
             if observations is known.energies:

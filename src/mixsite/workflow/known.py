@@ -14,11 +14,12 @@ from mixsite.lattice.states import DOWN
 from mixsite.lattice.unfolding import on_cell, unfold
 from mixsite.learning.settings import LearningSettings
 from mixsite.orderings.canonical import canonical
+from mixsite.workflow.records import KNOWN_VERSION
 
 if TYPE_CHECKING:
     from ase import Atoms
 
-FORMAT = ("known", 1)
+FORMAT = ("known", KNOWN_VERSION)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,8 @@ class Known:
     max_atoms: int = LearningSettings().max_atoms
     seed: int = 0
     """Those of the study's search for ground states."""
+    potential: str = ""
+    """The label of the potential that the energies or the geometries rest on, if any."""
 
     @property
     def parent(self) -> ParentLattice:
@@ -55,6 +58,7 @@ class Known:
             "any_cell": self.any_cell,
             "max_atoms": self.max_atoms,
             "seed": self.seed,
+            "potential": self.potential,
         }
         write_json(path, *FORMAT, content)
 
@@ -72,6 +76,7 @@ class Known:
             content["any_cell"],
             content["max_atoms"],
             content["seed"],
+            content["potential"],
         )
 
 

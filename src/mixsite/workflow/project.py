@@ -13,6 +13,7 @@ from mixsite.calculators.store import Store
 from mixsite.config import Config
 from mixsite.models.registry import MODELS
 from mixsite.workflow.compound import CompoundPlan
+from mixsite.workflow.default_potential import with_default_potential
 from mixsite.workflow.progress import Progress
 from mixsite.workflow.recorded import Recorded
 from mixsite.workflow.safety import check_paths
@@ -21,8 +22,9 @@ EVALUATION = ("folds", "learning_curves")
 
 
 class Project:
-    def __init__(self, config: Config) -> None:
-        self.config = config
+    def __init__(self, config: Config, *, starting: bool = False) -> None:
+        """`starting` is for a real run, which settles the default potential."""
+        self.config = config = with_default_potential(config, starting=starting)
         self.store = Store(config.pw.store)
         self.compounds = {name: CompoundPlan(name, config) for name in config.compounds}
         self.progress = {name: Progress(one, self.store) for name, one in self.compounds.items()}

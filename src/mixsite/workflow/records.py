@@ -13,6 +13,8 @@ from mixsite.models.cluster.settings import ClusterSettings
 from mixsite.orderings.settings import OrderingSettings
 from mixsite.settings import Settings
 
+KNOWN_VERSION = 2
+
 
 class Record(Settings):
     @classmethod
@@ -70,3 +72,5 @@ class ImportRecord(Record):
     digest: str
     accept: list[str]
     replay: LearningRecord | None
+    version: int = KNOWN_VERSION
+    """Of known.json. Raising it makes the results again from the store."""

@@ -25,7 +25,8 @@ dft:
   functional: PBE
   # hubbard: none  # by default, transition-metal oxides and fluorides get a U
 
-# potential: sevennet-0  # or the import path of any ASE calculator
+# By default the best potential that can be had at the first run, which potential.json then keeps.
+# potential: nequix-omat-1  # or sevennet-0, or the import path of any ASE calculator
 
 # pw.x is installed for you unless you name your own.
 # pw: {executable: pw.x, modules: [quantum-espresso/7.5]}

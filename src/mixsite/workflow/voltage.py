@@ -45,6 +45,7 @@ def write_voltage(
     write_csv(table, output.formula_energies)
 
     curves, summary = pd.DataFrame(columns=COLUMNS), {"ion": ion, "metal": metal, "source": source}
+    summary["potential"] = next(iter(states["potential"].dropna()), None)
     if ion and metal is not None:
         stable = hull.loc[hull["on_hull"], ["composition", "x"]].merge(table[table["rank"] == 1])
         potentials = read_table(inputs.chemical_potentials)

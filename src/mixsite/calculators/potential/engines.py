@@ -6,15 +6,23 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 from pydantic import JsonValue
 
-from mixsite.calculators.potential.environment import interpreter, network_file, one_thread
+from mixsite.calculators.potential.built_in import Weights
+from mixsite.calculators.potential.environment import (
+    arguments,
+    interpreter,
+    one_thread,
+    own_network,
+)
 from mixsite.calculators.potential.settings import PotentialSettings
 from mixsite.calculators.potential.structure import Forces, Structure
+from mixsite.calculators.potential.weights import fetch
 from mixsite.errors import MixsiteError
 
 
@@ -40,15 +48,22 @@ class Engine:
 @contextmanager
 def start(settings: PotentialSettings) -> Iterator[Engine]:
     """Start a potential, after installing it if need be."""
-    if path := network_file(settings):
-        from mixsite.calculators.potential.sevennet.network import Network
-
-        yield Engine(Network(path))
+    if weights := own_network(settings):
+        yield Engine(_network(weights))
     elif settings == PotentialSettings(name="emt"):
         yield Engine(_emt)
     else:
         with start_worker(settings) as worker:
             yield Engine(worker.compute, lambda: worker.seconds)
+
+
+@lru_cache(1)
+def _network(weights: Weights) -> Callable[[Structure], Forces]:
+    from mixsite.calculators.potential.equivariant.nequix import read_nequix
+    from mixsite.calculators.potential.equivariant.sevennet import read_sevennet
+
+    read = read_nequix if weights.family == "nequix" else read_sevennet
+    return read(fetch(weights).read_bytes())
 
 
 def _emt(structure: Structure) -> Forces:
@@ -121,7 +136,7 @@ def start_worker(settings: PotentialSettings) -> Iterator[Worker]:
             try:
                 worker.ask(
                     calculator=built_in.calculator if built_in else settings.name,
-                    arguments=(built_in.arguments if built_in else {}) | settings.arguments,
+                    arguments=arguments(settings),
                 )
             except NoAnswer as error:
                 raise MixsiteError(

@@ -1,16 +1,19 @@
 """What must hold before a potential can run: it knows the elements, and it is installed."""
 
 import os
-import subprocess
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 
+from pydantic import JsonValue
+
 from mixsite.calculators import install as installer
-from mixsite.calculators.potential.settings import BUILT_IN, SEVENNET, PotentialSettings
+from mixsite.calculators.potential.built_in import BUILT_IN, Weights
+from mixsite.calculators.potential.settings import AUTO, PotentialSettings
+from mixsite.calculators.potential.weights import best_available, fetch
 from mixsite.crystal.elements import NUMBERS
 from mixsite.errors import MixsiteError
-from mixsite.files import atomic_path, file_digest, packaged
+from mixsite.files import packaged
 
 ENVIRONMENT = "envs/potential.yaml"
 
@@ -30,48 +33,41 @@ def check_elements(settings: PotentialSettings, symbols: Iterable[str]) -> None:
         )
 
 
+def decided(settings: PotentialSettings) -> PotentialSettings:
+    """The settings, with the best potential that can be had in place of `auto`."""
+    return settings.named(best_available()) if settings.name == AUTO else settings
+
+
 def install(settings: PotentialSettings) -> None:
     """Make a built-in potential ready, unless it is. Other potentials are the user's to install."""
-    if not network_file(settings):
+    if weights := own_network(settings):
+        fetch(weights)
+    else:
         interpreter(settings)
+        arguments(settings)
+
+
+def own_network(settings: PotentialSettings) -> Weights | None:
+    """The weights that mixsite evaluates itself; None where an ASE calculator is to run."""
+    as_it_is = not (settings.python or settings.arguments)
+    return settings.built_in.weights if settings.built_in and as_it_is else None
 
 
 def interpreter(settings: PotentialSettings) -> list[str]:
-    """The command that starts the potential's Python, which is installed first if need be."""
-    if settings.python or not (settings.built_in and settings.built_in.pretrained):
+    """The command that starts the ASE calculator's Python, which is installed first if need be."""
+    if settings.python or not (settings.built_in and settings.built_in.in_environment):
         return [str(Path(settings.python or sys.executable).expanduser())]
     # -I keeps the user's own packages out of the environment that mixsite installs.
     return [str(installer.install(packaged(ENVIRONMENT)) / "bin" / "python"), "-I"]
 
 
-def network_file(settings: PotentialSettings) -> Path | None:
-    """The weights for `sevennet.network`, exported if need be; None for any other potential."""
+def arguments(settings: PotentialSettings) -> dict[str, JsonValue]:
+    """Those of the ASE calculator. Nequix's package has no weights, so it is given ours."""
     built_in = settings.built_in
-    if not built_in or built_in.calculator != SEVENNET or settings.python or settings.arguments:
-        return None
-    script = Path(__file__).parent / "sevennet" / "export.py"
-    name = f"mixsite-{settings.name}-{file_digest(script)[:12]}.npz"
-    path = installer.prefix_of(packaged(ENVIRONMENT)) / name
-    if not path.exists():
-        from filelock import FileLock
-
-        command = [*interpreter(settings), str(script), str(built_in.arguments["model"])]
-        with FileLock(f"{path}.lock"):
-            if not path.exists():
-                _export(command, path)
-    return path
-
-
-def _export(command: list[str], path: Path) -> None:
-    with atomic_path(path) as scratch:
-        run = subprocess.run(
-            [*command, scratch], capture_output=True, text=True, env=one_thread(), check=False
-        )
-        if run.returncode:
-            raise MixsiteError(
-                f"{path.parent}: the potential cannot be loaded ({run.stderr.strip()[-300:]}). "
-                "Delete this folder, and run again to install it anew."
-            )
+    ours = dict(built_in.arguments) if built_in else {}
+    if built_in and built_in.weights and built_in.weights.family == "nequix":
+        ours["model_path"] = str(fetch(built_in.weights))
+    return ours | settings.arguments
 
 
 def one_thread() -> dict[str, str]:

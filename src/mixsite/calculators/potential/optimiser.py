@@ -26,6 +26,8 @@ MAX_MOVE, MAX_STRAIN = 0.25, 0.06
 """The longest step: in Å for an atom, and as a strain. Longer ones can jump over a barrier."""
 SOFTEST = 0.3
 """eV/Å². The springs are not trusted with softer modes; only measured curvature is."""
+FLATTEST = 1e-4
+"""eV/Å². Each damped step softens a mode fivefold, so many would end in a singular matrix."""
 MEMORY = 40
 """How many past steps correct the springs."""
 VOLUME_FACTOR = 3
@@ -49,20 +51,25 @@ def corrected(hessian: np.ndarray, steps: np.ndarray, surprises: np.ndarray) -> 
     The update is BFGS with Powell's damping (Nocedal and Wright, Numerical Optimization, 18.3).
     """
     changes = steps @ hessian + surprises
-    hessian = hessian.copy()
-    try:
-        np.linalg.cholesky(hessian - SOFTEST * np.eye(len(hessian)))  # the quick test
-    except np.linalg.LinAlgError:
-        values, vectors = eigh(hessian, subset_by_value=(-np.inf, SOFTEST))
-        hessian += (vectors * (np.maximum(-values, SOFTEST) - values)) @ vectors.T
+    hessian, damped = _stiffened(hessian, SOFTEST), False
     for step, change in zip(steps, changes, strict=True):
         expected = hessian @ step
         assumed, measured = step @ expected, step @ change
         if measured < 0.2 * assumed:
-            share = 0.8 * assumed / (assumed - measured)
+            share, damped = 0.8 * assumed / (assumed - measured), True
             change, measured = share * change + (1 - share) * expected, 0.2 * assumed
         hessian += np.transpose([change / measured, -expected / assumed]) @ [change, expected]
-    return hessian
+    return _stiffened(hessian, FLATTEST) if damped else hessian
+
+
+def _stiffened(hessian: np.ndarray, least: float) -> np.ndarray:
+    """A copy with each negative curvature turned positive, and none below `least`."""
+    try:
+        np.linalg.cholesky(hessian - least * np.eye(len(hessian)))  # the quick test
+    except np.linalg.LinAlgError:
+        values, vectors = eigh(hessian, subset_by_value=(-np.inf, least))
+        return hessian + (vectors * (np.maximum(-values, least) - values)) @ vectors.T
+    return hessian.copy()
 
 
 class _Point(NamedTuple):
@@ -93,11 +100,16 @@ class _Descent:
         surprises = [change - response @ table for _, change, response in self.history]
         return np.reshape(steps, shape), np.reshape(surprises, shape)
 
-    def newton(self, pairs: Pairs, gradient: np.ndarray) -> tuple[np.ndarray, float]:
-        """The step to the expected minimum, and its length as a share of the longest allowed."""
+    def newton(
+        self, pairs: Pairs, gradient: np.ndarray, reach: float = 1
+    ) -> tuple[np.ndarray, float]:
+        """The step to the expected minimum, and its length as a share of the longest allowed.
+
+        No more than the share `reach` will be taken.
+        """
         step, length = np.zeros_like(gradient), 0.0
         for _ in range(2):  # springs stiffen as they shorten, so look again from halfway
-            taken = self.basis @ step / max(length, 1)
+            taken = self.basis @ step * reach / max(length, reach)
             hessian = (
                 self.basis.T @ pairs.hessian(self.springs.stiffness.values, taken) @ self.basis
             )
@@ -130,7 +142,7 @@ class _Descent:
         """The lowest point, the sum of the steps that lead there, and any problem."""
         start, reach, path = point.pairs.structure, 1.0, np.zeros_like(point.gradient)
         while self.calls < MAX_CALLS:
-            step, length = self.newton(point.pairs, point.gradient)
+            step, length = self.newton(point.pairs, point.gradient, reach)
             # A long descent has soft modes, in which the promise is too low.
             caution = np.clip((self.calls / 3) ** 2, 1, 100) if self.history else np.inf
             if -point.gradient @ step / 2 < max(gain / caution, FINEST_GAIN) * len(start):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sized
 from typing import TYPE_CHECKING
 
-from mixsite.calculators.potential.environment import check_elements, install
+from mixsite.calculators.potential.environment import check_elements, decided, install
 from mixsite.calculators.potential.settings import PotentialSettings
 from mixsite.calculators.potential.store import Relaxation, RelaxationStore, relaxation_key
 from mixsite.crystal.elements import SYMBOLS
@@ -30,13 +30,13 @@ def relax(
     """Relax the atoms and the cell of each structure, keeping its symmetry.
 
     `structures` are ASE or pymatgen structures, or `Configurations`. `potential` is a built-in
-    name, an ASE calculator's import path, or settings. Results are taken from `store`, and put
-    there as each ends. With `probe`, each result is also shaken and relaxed without symmetry, and
-    gives way to what that finds if it is lower. Check each result's `problem` before using it.
+    name, an ASE calculator's import path, or settings; by default the best that can be had. Results
+    are taken from `store`, and put there as each ends. With `probe`, each result is also shaken and
+    relaxed without symmetry, and gives way to what that finds if it is lower.
+    Check each result's `problem` before using it.
     """
-    settings = PotentialSettings.of(
-        {"name": potential} if isinstance(potential, str) else potential
-    )
+    given = {"name": potential} if isinstance(potential, str) else potential
+    settings = decided(PotentialSettings.of(given))
     if store is not None and not isinstance(store, RelaxationStore):
         store = RelaxationStore(store)
     empty = isinstance(structures, Sized) and not len(structures)

@@ -2,56 +2,30 @@
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import Field, JsonValue, field_validator, model_validator
 
+from mixsite.calculators.potential.built_in import BUILT_IN, BuiltIn
 from mixsite.files import digest, file_digest
 from mixsite.settings import Settings
 
-
-@dataclass(frozen=True)
-class BuiltIn:
-    label: str
-    calculator: str
-    """The import path of its makers' ASE calculator."""
-    arguments: dict[str, JsonValue]
-    elements: frozenset[int]
-    """Atomic numbers."""
-    pretrained: bool = True
-    """Whether it lives in envs/potential.yaml."""
-
-
-_MATERIALS_PROJECT = frozenset([*range(1, 84), *range(89, 95)])
-SEVENNET = "sevenn.calculator.SevenNetCalculator"
-
-BUILT_IN = {
-    "sevennet-0": BuiltIn("SevenNet-0", SEVENNET, {"model": "7net-0"}, _MATERIALS_PROJECT),
-    "sevennet-l3i5": BuiltIn("SevenNet-l3i5", SEVENNET, {"model": "7net-l3i5"}, _MATERIALS_PROJECT),
-    "chgnet": BuiltIn("CHGNet", "chgnet.model.dynamics.CHGNetCalculator", {}, _MATERIALS_PROJECT),
-    "emt": BuiltIn(
-        "EMT",
-        "ase.calculators.emt.EMT",
-        {},
-        frozenset([1, 6, 7, 8, 13, 28, 29, 46, 47, 78, 79]),
-        pretrained=False,
-    ),
-}
+AUTO = "auto"
 
 
 class PotentialSettings(Settings):
     """The interatomic potential that relaxes each ordering. A bare name stands for `name`."""
 
-    name: str = "sevennet-0"
-    """`sevennet-0`, `sevennet-l3i5`, `chgnet`, `emt`, or the import path of any ASE calculator or
-    of a function that returns one, such as `mace.calculators:mace_mp`. A module in the project's
-    folder counts by its contents."""
+    name: str = AUTO
+    """`nequix-omat-1`, `nequix-oam-1`, `sevennet-0`, `sevennet-l3i5`, `chgnet`, `emt`, or the
+    import path of any ASE calculator or of a function that returns one, such as
+    `mace.calculators:mace_mp`. A module in the project's folder counts by its contents. `auto` is
+    the best that can be had when the project first runs, and then stays."""
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
     """Keyword arguments for that calculator. A file named here counts by its contents."""
     python: str | None = Field(None, min_length=1)
     """The interpreter of another environment that has ASE and the calculator, for example one
-    with PyTorch for GPUs. By default mixsite's own, and it installs the built-in potentials."""
+    for GPUs. By default mixsite's own, and it installs the built-in potentials."""
 
     @model_validator(mode="before")
     @classmethod
@@ -61,7 +35,7 @@ class PotentialSettings(Settings):
     @field_validator("name")
     @classmethod
     def _check_name(cls, name: str) -> str:
-        if name.lower() in BUILT_IN:
+        if name.lower() in (AUTO, *BUILT_IN):
             return name.lower()
         if name.replace(":", ".") == BUILT_IN["emt"].calculator:
             return "emt"
@@ -71,6 +45,10 @@ class PotentialSettings(Settings):
                 "calculator, such as ase.calculators.eam.EAM"
             )
         return name
+
+    def named(self, name: str) -> "PotentialSettings":
+        """These settings, with this name in place of `auto`."""
+        return self.model_copy(update={"name": name}) if self.name == AUTO else self
 
     @property
     def built_in(self) -> BuiltIn | None:
@@ -85,6 +63,7 @@ class PotentialSettings(Settings):
 
     def fingerprint(self) -> str:
         """A short name for all that decides the potential's energies, wherever it runs."""
+        assert self.name != AUTO, "`auto` must be decided first"
         arguments = {key: value for key, value in self.arguments.items() if key != "device"}
         identity = [self.name, _by_content(arguments)]
         module = self.name.rpartition(":" if ":" in self.name else ".")[0]

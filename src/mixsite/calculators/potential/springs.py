@@ -27,10 +27,8 @@ class Pairs:
     """The pairs of a structure, each once, and how a step changes them."""
 
     def __init__(self, structure: Structure) -> None:
-        bonds = structure.bonds(CUTOFF)
-        once = (bonds.i < bonds.j) | ((bonds.i == bonds.j) & (bonds.offsets @ [1, np.e, np.pi] > 0))
         self.structure = structure
-        self.bonds = bonds = bonds.take(once)
+        self.bonds = bonds = structure.bonds(CUTOFF)
         elements, kinds = np.unique(structure.numbers, return_inverse=True)
         index = np.zeros((len(elements),) * 2, int)
         rows, columns = np.triu_indices(len(elements))

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mixsite.calculators.potential.settings import PotentialSettings
+from mixsite.errors import MixsiteError
 from mixsite.files import PathLike, digest, read_json, write_json
 
 if TYPE_CHECKING:
@@ -83,6 +85,16 @@ class RelaxationStore:
         """A stored result, unless the potential gave no energy: that is worth another try."""
         found = self.get(key)
         return found if found and found.energy is not None else None
+
+    def potentials(self) -> dict[str, set[frozenset[str]]]:
+        """By a potential's label, without its arguments: the sets of elements that it relaxed."""
+        found: dict[str, set[frozenset[str]]] = {}
+        for path in self.folder.glob("relaxed/*/[!.]*.json"):
+            with suppress(MixsiteError):  # whoever needs a damaged record will say so
+                content = read_json(path, "relaxation", VERSION)
+                label = content["potential"].partition(" (")[0]
+                found.setdefault(label, set()).add(frozenset(content["symbols"]))
+        return found
 
     def put(self, relaxation: Relaxation) -> Relaxation:
         """Keep a result unless its key has one, and return the one that is kept.

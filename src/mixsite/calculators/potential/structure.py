@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from mixsite.crystal.distances import Bonds, bonds_within
+from mixsite.crystal.distances import Bonds, find_bonds
 
 if TYPE_CHECKING:
     from ase import Atoms
@@ -60,8 +60,8 @@ class Structure:
         return np.concatenate([(forces.mean(axis=0) - forces).ravel(), by_strain])
 
     def bonds(self, cutoff: float) -> Bonds:
-        """Every pair closer than `cutoff` Å, over all images, in both directions, by first atom."""
-        return bonds_within(self.cell, self.positions, cutoff)
+        """Every pair closer than `cutoff` Å, over all images, once."""
+        return find_bonds(self.cell, self.positions, self.positions, cutoff).once()
 
 
 class Forces(NamedTuple):

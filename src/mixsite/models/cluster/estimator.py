@@ -1,6 +1,7 @@
 """The cluster model as a scikit-learn estimator."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -119,13 +120,13 @@ class ClusterModel(EnergyModel):
             "lattice": self.posterior_.parent.to_json(),
             "property": self.posterior_.name,
             "intensive": self.posterior_.intensive,
+            "potential": self.posterior_.potential,
         }
         write_archive(path, *FORMAT, header, self.posterior_.to_arrays())
 
     def _load(self, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         self.settings = ClusterSettings.of(header["settings"])
         parent = ParentLattice.from_json(header["lattice"])
-        self.posterior_ = Posterior.from_arrays(
-            parent, arrays, header["property"], header["intensive"]
-        )
+        posterior = Posterior.from_arrays(parent, arrays, header["property"], header["intensive"])
+        self.posterior_ = replace(posterior, potential=header.get("potential", ""))
         return self

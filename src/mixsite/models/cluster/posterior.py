@@ -57,6 +57,8 @@ class Posterior:
     """Only where the truth is something else: DFT, or values from a file."""
     name: str = "energy"
     intensive: bool = False
+    potential: str = ""
+    """The label of the potential that the values or their geometries rest on, if any."""
 
     @property
     def parent(self) -> ParentLattice:

@@ -121,6 +121,8 @@ def sample(
         if gap_axis and isinstance(belief, Posterior):
             doubt = gap_error(lines, isotherms[max(isotherms)], belief)
     notes, snapshots, grounds = general_notes(job, studies, isinstance(belief, Posterior)), [], {}
+    if isinstance(belief, Posterior) and belief.potential:
+        notes.append(f"The model rests on relaxations with the potential {belief.potential}.")
     shown = np.unique(np.linspace(0, len(job.betas) - 1, MOST_SNAPSHOTS).round().astype(int))
     for (name, shares), study in zip(compositions.items(), studies, strict=True):
         where = name, round(axis.x(mixture, shares), 6) if axis else np.nan

@@ -1,0 +1,1 @@
+"""Nequix and SevenNet on a CPU, from their makers' weights, with neither PyTorch nor JAX."""

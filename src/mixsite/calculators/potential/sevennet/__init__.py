@@ -1,1 +1,0 @@
-"""SevenNet's pretrained networks on a CPU, without PyTorch: quick to start, and quick per call."""
