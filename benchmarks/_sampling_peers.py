@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from mixsite.crystal.distances import nearest
-from mixsite.lattice.geometry import species_name
+from mixsite.lattice.states import species_name
 
 
 def _coefficients(chain, positions, features):

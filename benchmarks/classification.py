@@ -24,7 +24,7 @@ from mixsite.classify.geometry.readings import skeleton_of
 from mixsite.classify.networks.training import confusion, scores
 from mixsite.classify.rules.frameworks import find_framework, framework_type
 from mixsite.classify.settings import Split
-from mixsite.classify.split import TEST, combination, lot, side
+from mixsite.classify.split import TEST, combination, hash_fraction, side
 from mixsite.crystal.cif import parse_cif
 from mixsite.errors import MixsiteError
 from mixsite.yaml_file import read_yaml
@@ -78,7 +78,7 @@ def answers_for_test_files(classifier, noise):
         row["label_by_readings"] = find_framework(crystal)[0]
         # Every typed crystal gets disorder, but of the two commonest labels only a sample.
         row["weight"] = SAMPLED.get(row["label"], 1)
-        if lot(crystal.source) * row["weight"] < 1:
+        if hash_fraction(crystal.source) * row["weight"] < 1:
             for disorder in (as_refined, as_ordered):
                 row[disorder.__name__] = classifier.name(disorder(crystal, random)).type
         return row

@@ -23,7 +23,8 @@ from mixsite.lattice.mapping import map_structures
 from mixsite.lattice.observations import Observations
 from mixsite.lattice.orderings import Orderings
 from mixsite.learning.design import Design
-from mixsite.learning.selection import choose, survey
+from mixsite.learning.selection import replay
+from mixsite.learning.settings import LearningSettings
 from mixsite.models.cluster.posterior import fit_posterior
 from mixsite.orderings.derivatives import derivative_structures
 from mixsite.orderings.mixture import build_mixture
@@ -76,10 +77,8 @@ def chosen():
         (X, y, _), trials = reference(name), []
         for seed in range(10):
             # Each seed sees another four fifths, or all would choose alike.
-            free, known = order(len(y), seed) < 0.8 * len(y), np.zeros(0, dtype=int)
-            for _ in range(2):
-                known = np.r_[known, choose(survey(X, known, y[known], seed), free, 12)]
-                free[known] = False
+            seen = np.where(order(len(y), seed) < 0.8 * len(y), y, np.nan)
+            known = replay(X, seen, LearningSettings(budget=24, batch=12, seed=seed))
             rest = np.setdiff1d(range(len(y)), known)
             trials.append(tested(Observations.of(X[known], y[known], "file"), X[rest], y[rest]))
         report(f"{name}, 24 chosen", trials)

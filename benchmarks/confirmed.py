@@ -11,22 +11,14 @@ import contextlib
 import io
 import sys
 import tempfile
-from types import SimpleNamespace
 
-import pandas as pd
-
-from mixsite.learning.selection import survey
-from mixsite.models.cluster.posterior import fit_posterior
 from mixsite.orderings.derivatives import derivative_structures
 from mixsite.thermo.ground_states import composition_summary
-from mixsite.workflow.answers import ACROSS_CELLS, analyse_compound
-from mixsite.workflow.known import Known
-from mixsite.workflow.learnt import Learnt
-from workflow_tests.models.planted import chosen, planted, space
+from mixsite.thermo.landscape import ACROSS_CELLS
+from workflow_tests.models.planted import chosen, planted, space, survey
 from workflow_tests.workflow.magnets import play
 from workflow_tests.workflow.planted_magnet import Planted
 
-FILES = ("ranking", "ground_states", "cifs", "lowest", "answer", "compositions", "spectrum", "hull")
 MOST_ATOMS = 8
 
 
@@ -42,15 +34,12 @@ def in_one_cell(seed, strategy):
 
 def in_any_cell(seed):
     learning = {"relaxations": 32, "max_atoms": MOST_ATOMS, "seed": seed}
-    study, _, evidence = play(seed, learning, "Au", hidden=1.0)
-    known = Known(evidence.observations, any_cell=True, max_atoms=MOST_ATOMS, seed=seed)
-    learnt = Learnt(study.listed, study.mixture, known, {"energy": fit_posterior(known.energies)})
-    analyse_compound(learnt, 1, SimpleNamespace(**{name: name for name in FILES}))
-    lowest, truth = pd.read_csv("ground_states").iloc[0], Planted(seed, hidden=1.0)
-    every = derivative_structures(study.mixture, range(2, MOST_ATOMS + 1, 2))
+    study, truth = play(seed, learning, "Au", hidden=1.0), Planted(seed, hidden=1.0)
+    lowest = study.steps.results.table("ground_states").iloc[0]
+    every = derivative_structures(study.outline.mixture, range(2, MOST_ATOMS + 1, 2))
     least = min(truth.get_potential_energy(atoms) / len(atoms) for atoms in every)
     wrong = lowest["energy"] / lowest["atoms"] > least + ACROSS_CELLS["metallic"]
-    return pd.read_csv("compositions")["confirmed"].item(), wrong
+    return study.steps.results.table("thermodynamics/compositions")["confirmed"].item(), wrong
 
 
 def main(models=40):

@@ -15,8 +15,8 @@ import numpy as np
 from ase import Atoms
 from ase.build import bulk, make_supercell
 
-from mixsite.calculators.espresso.calculation import prepare
-from mixsite.calculators.espresso.runner import run
+from mixsite.calculators.espresso.calculator import EspressoCalculator
+from mixsite.calculators.espresso.preparation import prepare
 from mixsite.calculators.espresso.settings import DftSettings, PwSettings
 from mixsite.calculators.store import Result, Store
 from mixsite.crystal.elements import NUMBERS
@@ -59,7 +59,7 @@ def energy(system: str, shape: str, spacing: float, store: Store) -> float:
     settings = DftSettings(kspacing=spacing)
     calculation = prepare(ordering(system, shape), [0], settings, PwSettings())[0]
     before = os.times().children_user
-    result = run(calculation, store, PwSettings())
+    result = EspressoCalculator(store, PwSettings()).run(calculation)
     assert isinstance(result, Result), result
     seconds = os.times().children_user - before
     print(f"  {spacing} {shape} {calculation.kpoints} {result.energy:.6f} eV {seconds:.1f} CPU s")

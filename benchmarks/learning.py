@@ -20,10 +20,9 @@ import pandas as pd
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from mixsite.lattice.geometry import species_name  # noqa: E402
 from mixsite.lattice.mapping import infer_configurations  # noqa: E402
-from mixsite.learning.selection import next_batch, survey  # noqa: E402
-from mixsite.learning.settings import LearningSettings  # noqa: E402
+from mixsite.lattice.states import species_name  # noqa: E402
+from mixsite.learning.selection import select  # noqa: E402
 from mixsite.orderings.canonical import on_geometry  # noqa: E402
 from mixsite.orderings.structures import read_structures  # noqa: E402
 from mixsite.thermo.analysis import analyse  # noqa: E402
@@ -47,7 +46,7 @@ def gesn2n4():
 
 def tested(space, energies, training, test):
     """The test MAE in meV/atom, and the share of test energies inside their 90% intervals."""
-    landscape = survey(space, training, energies[training])
+    landscape = cases.survey(space, training, energies[training])
     errors = np.abs(landscape.energies - energies)[test]
     return 1000 * (errors / space.atom_counts[test]).mean(), (
         errors < Z90 * landscape.std[test]
@@ -168,7 +167,7 @@ def planted():
         for seed in range(5):
             energies = cases.planted(space, seed, NOISE)
             known = cases.chosen(space, energies, budget=budget, seed=seed)
-            landscape = survey(space, known, energies[known])
+            landscape = cases.survey(space, known, energies[known])
             errors = (landscape.energies - energies)[~landscape.computed]
             ratios.append(f"{np.sqrt(np.square(errors).mean()) / NOISE:.2f}")
             found += np.isin([cases.planted(space, seed).argmin(), energies.argmin()], known)
@@ -186,7 +185,7 @@ def large():
     known = np.random.default_rng(0).choice(len(space), 160, replace=False)
     energies = cases.planted(space[known], 0, NOISE)
     start = time.perf_counter()
-    next_batch(space, known, energies, LearningSettings(budget=400), 5)
+    select(space, 160, space[known], energies)
     middle = time.perf_counter()
     analyse(space, None, known, energies)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20

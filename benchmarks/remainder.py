@@ -18,8 +18,8 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
 from mixsite import build_space, enumerate_configurations  # noqa: E402
-from mixsite.calculators.espresso.calculation import prepare  # noqa: E402
-from mixsite.calculators.espresso.runner import run  # noqa: E402
+from mixsite.calculators.espresso.calculator import EspressoCalculator  # noqa: E402
+from mixsite.calculators.espresso.preparation import prepare  # noqa: E402
 from mixsite.calculators.espresso.settings import DftSettings, PwSettings  # noqa: E402
 from mixsite.calculators.potential import engines  # noqa: E402
 from mixsite.calculators.potential.optimiser import minimise  # noqa: E402
@@ -100,7 +100,8 @@ def against_dft(store):
         settings = DftSettings(
             geometry=geometry, calculation=kind, kpoints=mesh, conv_thr=1e-9, spin="none"
         )
-        result = run(prepare(ideal, [0], settings, PwSettings(), start)[0], store, PwSettings())
+        (calculation,) = prepare(ideal, [0], settings, PwSettings(), start)
+        result = EspressoCalculator(store, PwSettings()).run(calculation)
         used = re.findall(r"PWSCF +: *(?:(\d+)m)? *([\d.]+)s CPU", store.output(result.key))[-1]
         return result, 60 * float(used[0] or 0) + float(used[1])
 

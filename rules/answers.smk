@@ -10,6 +10,7 @@ rule fit_expansion:
     input:
         **KNOWN,
         settings=settings_of("cluster"),
+        study=STUDY_SETTINGS,
     output:
         models=directory("results/{compound}/expansions"),
         interactions="results/{compound}/interactions.csv",
@@ -17,14 +18,15 @@ rule fit_expansion:
         "logs/{compound}/fit_expansion.log",
     localrule: True
     script:
-        "../scripts/fit_expansion.py"
+        "../scripts/study_step.py"
 
 
 rule analyse_compound:
     input:
         **KNOWN,
         models=rules.fit_expansion.output.models,
-        settings=settings_of("ground_states"),
+        settings=compound_settings("ground_states"),
+        study=STUDY_SETTINGS,
     output:
         ranking="results/{compound}/ranking.csv",
         ground_states="results/{compound}/ground_states.csv",
@@ -38,7 +40,7 @@ rule analyse_compound:
         "logs/{compound}/analyse_compound.log",
     localrule: True
     script:
-        "../scripts/analyse_compound.py"
+        "../scripts/study_step.py"
 
 
 rule sample_bulk:
@@ -47,6 +49,7 @@ rule sample_bulk:
         **KNOWN,
         models=rules.fit_expansion.output.models,
         settings=settings_of("thermo"),
+        study=STUDY_SETTINGS,
     output:
         **{name: f"results/{{compound}}/thermodynamics/{name}.csv" for name in THERMAL_TABLES},
         notes="results/{compound}/thermodynamics/sampling.json",
@@ -55,7 +58,7 @@ rule sample_bulk:
         "logs/{compound}/sample_bulk.log",
     threads: 16
     script:
-        "../scripts/sample_bulk.py"
+        "../scripts/study_step.py"
 
 
 checkpoint plan_relaxation:
@@ -66,21 +69,24 @@ checkpoint plan_relaxation:
         lowest=rules.analyse_compound.output.lowest,
         known=ENERGY_FILES["known"],
         relax=compound_settings("relax"),
+        study=STUDY_SETTINGS,
     output:
         "results/{compound}/dft/{digests}/relax.json",
     log:
         "logs/{compound}/dft/{digests}/plan_relaxation.log",
     localrule: True
     script:
-        "../scripts/plan_relaxation.py"
+        "../scripts/study_step.py"
 
 
 rule rank_relaxed:
     input:
         unpack(relaxations),
         ground_states=rules.analyse_compound.output.ground_states,
+        configurations=rules.enumerate_orderings.output.configurations,
         relax=compound_settings("relax"),
         dft=compound_settings("dft"),
+        study=STUDY_SETTINGS,
     output:
         table="results/{compound}/relaxed.csv",
         cifs=directory("results/{compound}/relaxed"),
@@ -88,4 +94,4 @@ rule rank_relaxed:
         "logs/{compound}/rank_relaxed.log",
     localrule: True
     script:
-        "../scripts/rank_relaxed.py"
+        "../scripts/study_step.py"

@@ -95,6 +95,10 @@ def compound_settings(step):
     return settings_of(f"compounds/{{compound}}/{step}")
 
 
+# Every step builds its study from these. Its other settings files say when it is stale.
+STUDY_SETTINGS = ancient(compound_settings("study"))
+
+
 def compounds_with(energies):
     """A pattern for the compounds that have, or have not, energies from elsewhere."""
     names = [name for name, one in settings.compounds.items() if bool(one.energies) == energies]

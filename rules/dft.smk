@@ -8,7 +8,6 @@ STUDY = {
     "configurations": rules.enumerate_orderings.output.configurations,
     "orderings": compound_settings("orderings"),
     "dft": compound_settings("dft"),
-    "pw": ancient(settings_of("pw")),
 }
 
 
@@ -17,25 +16,27 @@ rule install_espresso:
     input:
         dft=compound_settings("dft"),
         pw=settings_of("pw"),
+        study=STUDY_SETTINGS,
     output:
         touch("results/{compound}/dft/espresso.installed"),
     log:
         "logs/{compound}/install_espresso.log",
     localrule: True
     script:
-        "../scripts/install_espresso.py"
+        "../scripts/study_step.py"
 
 
 rule install_potential:
     input:
         dft=compound_settings("dft"),
+        study=STUDY_SETTINGS,
     output:
         touch("results/{compound}/dft/potential.installed"),
     log:
         "logs/{compound}/install_potential.log",
     localrule: True
     script:
-        "../scripts/install_potential.py"
+        "../scripts/study_step.py"
 
 
 checkpoint plan_round:
@@ -45,13 +46,14 @@ checkpoint plan_round:
         unpack(previous_round),
         **STUDY,
         learning=compound_settings("learning"),
+        study=STUDY_SETTINGS,
     output:
         "results/{compound}/dft/{digests}/round-{round}.json",
     log:
         "logs/{compound}/dft/{digests}/plan_round-{round}.log",
     localrule: True
     script:
-        "../scripts/plan_round.py"
+        "../scripts/study_step.py"
 
 
 rule relax_batch:
@@ -95,6 +97,7 @@ rule collect_energies:
         learning=compound_settings("learning"),
         # Switching to or from imported energies changes this file.
         source=compound_settings("import"),
+        study=STUDY_SETTINGS,
     output:
         **ENERGY_FILES,
         structures="results/{compound}/dft/structures.extxyz",
@@ -105,7 +108,7 @@ rule collect_energies:
         compound=compounds_with(energies=False),
     localrule: True
     script:
-        "../scripts/collect_energies.py"
+        "../scripts/study_step.py"
 
 
 rule import_energies:
@@ -113,6 +116,7 @@ rule import_energies:
         configurations=rules.enumerate_orderings.output.configurations,
         orderings=compound_settings("orderings"),
         source=compound_settings("import"),
+        study=STUDY_SETTINGS,
     output:
         **ENERGY_FILES,
     log:
@@ -121,4 +125,4 @@ rule import_energies:
         compound=compounds_with(energies=True),
     localrule: True
     script:
-        "../scripts/import_energies.py"
+        "../scripts/study_step.py"

@@ -17,18 +17,20 @@ rule compute_descriptor:
     input:
         configurations=rules.enumerate_orderings.output.configurations,
         settings=settings_of("descriptors/{descriptor}"),
+        study=STUDY_SETTINGS,
     output:
         "results/{compound}/descriptors/{descriptor}.npz",
     log:
         "logs/{compound}/descriptors/{descriptor}.log",
     localrule: True
     script:
-        "../scripts/compute_descriptor.py"
+        "../scripts/study_step.py"
 
 
 rule fit_model:
     input:
         **MODEL_INPUTS,
+        study=STUDY_SETTINGS,
     output:
         **MODEL_FILES,
     log:
@@ -37,12 +39,13 @@ rule fit_model:
         model=r"cluster|krr-\w+",
     localrule: True
     script:
-        "../scripts/fit_model.py"
+        "../scripts/study_step.py"
 
 
 rule train_network:
     input:
         **MODEL_INPUTS,
+        study=STUDY_SETTINGS,
     output:
         **MODEL_FILES,
     log:
@@ -52,7 +55,7 @@ rule train_network:
     params:
         allow_cpu=allow_cpu,
     script:
-        "../scripts/train_network.py"
+        "../scripts/study_step.py"
 
 
 rule compare_models:
@@ -61,6 +64,7 @@ rule compare_models:
         configurations=rules.enumerate_orderings.output.configurations,
         known=ENERGY_FILES["known"],
         settings=settings_of("comparison"),
+        study=STUDY_SETTINGS,
     output:
         errors="results/{compound}/model_errors.csv",
         held_out="results/{compound}/models/held_out.csv",
@@ -69,4 +73,4 @@ rule compare_models:
         "logs/{compound}/compare_models.log",
     localrule: True
     script:
-        "../scripts/compare_models.py"
+        "../scripts/study_step.py"

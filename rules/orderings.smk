@@ -2,6 +2,7 @@ rule enumerate_orderings:
     input:
         # Has the CIF's checksum, so that touching the CIF reruns nothing.
         settings=compound_settings("orderings"),
+        study=STUDY_SETTINGS,
     output:
         configurations="results/{compound}/configurations.parquet",
         summary="results/{compound}/composition.json",
@@ -10,16 +11,17 @@ rule enumerate_orderings:
     localrule: True
     threads: 8  # Snakemake lowers it to the cores at hand: on a login node, `local-cores`
     script:
-        "../scripts/enumerate_orderings.py"
+        "../scripts/study_step.py"
 
 
 rule name_structure_type:
     input:
         settings=compound_settings("structure"),
+        study=STUDY_SETTINGS,
     output:
         "results/{compound}/structure_type.json",
     log:
         "logs/{compound}/name_structure_type.log",
     localrule: True
     script:
-        "../scripts/name_structure_type.py"
+        "../scripts/study_step.py"

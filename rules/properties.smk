@@ -1,17 +1,11 @@
-from functools import partial
-
 from mixsite.workflow.plans import marker
-from mixsite.workflow.voltage_source import metal_of
 
 
 def metal_run(wildcards):
     """The marker of the DFT run of a voltage's metal, where there is one."""
-    metal = metal_of(project.compounds[wildcards.compound])
-    return str(marker(metal.plan, metal.ion)) if metal.source == "DFT" else []
-
-
-for name, compound in project.compounds.items():
-    recorded.file(f"compounds/{name}/metal", partial(metal_of, compound))
+    compound = project.compounds[wildcards.compound]
+    ion, source = compound.metal
+    return str(marker(compound.metal_plan(), ion)) if source == "DFT" else []
 
 
 rule plan_metal:
@@ -19,13 +13,14 @@ rule plan_metal:
     input:
         installations,
         **STUDY,
+        study=STUDY_SETTINGS,
     output:
         plan="results/{compound}/dft/{digests}/metal-{ion}.json",
     log:
         "logs/{compound}/dft/{digests}/plan_metal-{ion}.log",
     localrule: True
     script:
-        "../scripts/plan_metal.py"
+        "../scripts/study_step.py"
 
 
 rule derive_voltage:
@@ -39,6 +34,7 @@ rule derive_voltage:
         lowest=rules.analyse_compound.output.lowest,
         hull=rules.analyse_compound.output.hull,
         chemical_potentials=rules.sample_bulk.output.chemical_potentials,
+        study=STUDY_SETTINGS,
     output:
         formula_energies="results/{compound}/formula_energies.csv",
         voltage="results/{compound}/voltage.csv",
@@ -47,19 +43,20 @@ rule derive_voltage:
         "logs/{compound}/derive_voltage.log",
     localrule: True
     script:
-        "../scripts/derive_voltage.py"
+        "../scripts/study_step.py"
 
 
 rule fit_bowing:
     input:
         rules.sample_bulk.output.properties,
+        study=STUDY_SETTINGS,
     output:
         "results/{compound}/thermodynamics/bowing.csv",
     log:
         "logs/{compound}/fit_bowing.log",
     localrule: True
     script:
-        "../scripts/fit_bowing.py"
+        "../scripts/study_step.py"
 
 
 rule compute_diffraction:
@@ -68,10 +65,11 @@ rule compute_diffraction:
         rules.sample_bulk.output,
         known=ENERGY_FILES["known"],
         structure=compound_settings("structure"),
+        study=STUDY_SETTINGS,
     output:
         directory("results/{compound}/diffraction"),
     log:
         "logs/{compound}/compute_diffraction.log",
     localrule: True
     script:
-        "../scripts/compute_diffraction.py"
+        "../scripts/study_step.py"

@@ -9,19 +9,21 @@ rule draw_figures:
         settings_of("comparison"),
         measured=compound_settings("measured"),
         comparison=comparison,
+        study=STUDY_SETTINGS,
     output:
         directory("results/{compound}/figures"),
     log:
         "logs/{compound}/draw_figures.log",
     localrule: True
     script:
-        "../scripts/draw_figures.py"
+        "../scripts/study_step.py"
 
 
 rule write_report:
     input:
         report_parts,
         settings=settings_of("report"),
+        studies=[ancient(settings_of(f"compounds/{name}/study")) for name in settings.compounds],
     output:
         "results/report.html",
     log:

@@ -1,7 +1,5 @@
-from mixsite.report.page import write_report
 from mixsite.workflow.job import logged
-from mixsite.workflow.recorded import load
+from mixsite.workflow.steps import write_report
 
-inputs, output = snakemake.input, snakemake.output
-with logged(snakemake):
-    write_report(load(inputs.settings), output[0])
+with logged(snakemake.log[0]):
+    write_report(snakemake.input.studies, snakemake.input.settings, snakemake.output[0])

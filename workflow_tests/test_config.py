@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mixsite.config import COMPOUND_NAME, load_config, safe_name
+from mixsite.config import COMPOUND_NAME, load_config
 from mixsite.errors import MixsiteError
+from mixsite.files import safe_name
 
 COMPOUND = "compounds:\n  a:\n    cif: a.cif\n"
 

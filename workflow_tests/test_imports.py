@@ -1,6 +1,7 @@
 """Imports run one way, and heavy ones happen only where they are needed."""
 
 import ast
+import graphlib
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ import mixsite
 PACKAGE = Path(mixsite.__file__).parent
 STAGES = [
     *("crystal", "lattice", "orderings", "clusters", "calculators", "descriptors", "models"),
-    *("learning", "sampling", "thermo", "classify", "report"),
+    *("sampling", "observables", "thermo", "learning", "classify", "report", "study"),
 ]
 DOORS = ["config", "workflow", "cli"]
 ORDER = STAGES + DOORS
@@ -39,6 +40,26 @@ def test_a_stage_imports_only_earlier_ones(stage):
     earlier = ["crystal"] if stage == "classify" else ORDER[: ORDER.index(stage)]
     for path in (PACKAGE / stage).rglob("*.py"):
         assert set(imported_by(path)) & set(ORDER) <= {stage, *earlier}, path
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions and for types count too."""
+    modules = {
+        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts): ast.parse(
+            path.read_text()
+        )
+        for path in PACKAGE.rglob("*.py")
+    }
+    graph = {
+        name: {
+            target
+            for node in ast.walk(tree)
+            if isinstance(node, ast.ImportFrom)
+            for target in (node.module, *(f"{node.module}.{one.name}" for one in node.names))
+        }
+        for name, tree in modules.items()
+    }
+    assert set(graphlib.TopologicalSorter(graph).static_order()) >= set(modules)
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     made = shutil.ignore_patterns("results", "logs", "dft-store", ".snakemake")
     shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=made)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "snakemake", None)  # Python examples must not need it.
     names = {}
     for language, block in BLOCK.findall(text_of(MANUAL[page])):
         if language == "python":

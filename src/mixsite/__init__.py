@@ -12,6 +12,8 @@ place_caches()
 
 _MODULES = {
     "errors": ["MixsiteError"],
+    "study.study": ["Study"],
+    "study.result": ["StudyResult"],
     "crystal.crystal": ["Crystal"],
     "crystal.cif": ["read_cif"],
     "crystal.convert": ["as_crystal"],
@@ -44,7 +46,7 @@ _MODULES = {
     "models.networks.cgcnn": ["CGCNN"],
     "models.networks.settings": ["HdnnSettings", "CgcnnSettings"],
     "models.evaluation": ["evaluate"],
-    "learning.structures": ["select"],
+    "learning.selection": ["select"],
     "sampling.sqs": ["sqs"],
     "thermo.settings": ["ThermoSettings"],
     "thermo.analysis": ["analyse"],

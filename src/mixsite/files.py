@@ -1,17 +1,21 @@
 """Atomic writes, format versions and content hashes for the files that mixsite stores."""
 
+import dataclasses
 import hashlib
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from mixsite.errors import MixsiteError
 
 PathLike = str | os.PathLike[str]
+Fields = TypeVar("Fields")
 
 
 @contextmanager
@@ -35,6 +39,12 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
             scratch.unlink()
 
 
+def write_file(path: PathLike, content: str | bytes) -> None:
+    """Write bytes, or text in UTF-8, atomically."""
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
 def stamp(kind: str, version: int) -> dict[str, Any]:
     """The keys that say what a stored file is."""
     return {"format": f"mixsite-{kind}", "version": version}
@@ -52,9 +62,8 @@ def check_stamp(header: Any, kind: str, version: int, source: PathLike) -> None:
 
 
 def write_json(path: PathLike, kind: str, version: int, content: Mapping[str, Any]) -> None:
-    with atomic_path(path) as scratch:
-        text = json.dumps({**stamp(kind, version), **content}, indent=1, allow_nan=False)
-        scratch.write_text(text + "\n", encoding="utf-8")
+    text = json.dumps({**stamp(kind, version), **content}, indent=1, allow_nan=False)
+    write_file(path, text + "\n")
 
 
 def read_json(path: PathLike, kind: str, version: int) -> dict[str, Any]:
@@ -68,6 +77,12 @@ def read_json(path: PathLike, kind: str, version: int) -> dict[str, Any]:
     return content
 
 
+def from_fields(kind: type[Fields], content: Mapping[str, Any]) -> Fields:
+    """A dataclass from those keys of a stored file that are its fields."""
+    names = {field.name for field in dataclasses.fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in content.items() if name in names})
+
+
 def digest(value: Any) -> str:
     """The SHA-256 of a JSON value, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
@@ -76,6 +91,22 @@ def digest(value: Any) -> str:
 def file_digest(path: PathLike) -> str:
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def cached_digest(path: PathLike) -> str:
+    """`file_digest`, computed again only once the file's size or date has changed."""
+    status = Path(path).stat()
+    return _digest_of_version(Path(path).absolute(), status.st_size, status.st_mtime_ns)
+
+
+@cache
+def _digest_of_version(path: Path, _size: int, _modified: int) -> str:
+    return file_digest(path)
+
+
+def safe_name(text: str) -> str:
+    """The text with only such characters as any file system and shell take in a name."""
+    return re.sub(r"[^A-Za-z0-9._+-]+", "_", text).strip("._+-")[:60] or "compound"
 
 
 def packaged(name: str) -> Path:

@@ -1,11 +1,14 @@
 """The smallest cells and coarsest settings on which a real pw.x shows each behaviour."""
 
+import math
 import subprocess
+import time
 
 import numpy as np
 import pytest
 
-from mixsite.calculators.espresso.calculation import prepare
+from mixsite.calculators.espresso.calculator import EspressoCalculator
+from mixsite.calculators.espresso.preparation import prepare
 from mixsite.calculators.espresso.settings import DftSettings, PwSettings
 from mixsite.calculators.install import install
 from mixsite.crystal.elements import NUMBERS
@@ -27,6 +30,11 @@ needs_mounts = pytest.mark.skipif(
     subprocess.run("unshare -rm true", shell=True, capture_output=True).returncode != 0,
     reason="needs a private mount namespace",
 )
+
+
+def run(calculation, store, pw, seconds=math.inf, **options):
+    deadline = time.monotonic() + seconds
+    return EspressoCalculator(store, pw, deadline=deadline, **options).run(calculation)
 
 
 def ordered(symbols, a, positions=BCC):

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from mixsite.calculators import install
 from mixsite.calculators.espresso import pseudos
-from mixsite.calculators.espresso.calculation import Calculation, prepare
+from mixsite.calculators.espresso.calculation import Calculation
 from mixsite.calculators.espresso.check import check_executable, check_settings
+from mixsite.calculators.espresso.preparation import prepare
 from mixsite.calculators.espresso.pw_input import first_numerics, format_input
 from mixsite.calculators.espresso.pw_output import site_moments
 from mixsite.calculators.espresso.settings import DftSettings, PwSettings

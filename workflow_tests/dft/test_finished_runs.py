@@ -7,15 +7,14 @@ import ase.io
 import numpy as np
 import pytest
 
-from mixsite.calculators.espresso.calculation import prepare
-from mixsite.calculators.espresso.runner import run
+from mixsite.calculators.espresso.preparation import prepare
 from mixsite.calculators.espresso.settings import DftSettings, PwSettings
 from mixsite.calculators.imports.external import read_energies, read_observations
 from mixsite.calculators.imports.finished_runs import output_format, read_folder, read_run
 from mixsite.calculators.imports.methods import set_apart
 from mixsite.calculators.imports.run import Unusable
 from mixsite.errors import MixsiteError
-from workflow_tests.dft.cells import COARSE, ordered
+from workflow_tests.dft.cells import COARSE, ordered, run
 from workflow_tests.dft.test_external import enumerated
 from workflow_tests.dft.vasprun import vasprun
 

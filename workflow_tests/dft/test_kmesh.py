@@ -6,7 +6,6 @@ import spglib
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mixsite.calculators.espresso.calculation import prepare
 from mixsite.calculators.espresso.kmesh import (
     has_lattice_symmetry,
     irreducible_kpoints,
@@ -14,12 +13,12 @@ from mixsite.calculators.espresso.kmesh import (
     symmetric_mesh,
 )
 from mixsite.calculators.espresso.launch import choose_pools
+from mixsite.calculators.espresso.preparation import prepare
 from mixsite.calculators.espresso.pw_input import first_numerics
 from mixsite.calculators.espresso.pw_output import Ending, Outcome
-from mixsite.calculators.espresso.recovery import Plan, remedy
-from mixsite.calculators.espresso.runner import run
+from mixsite.calculators.espresso.recovery import AttemptPlan, remedy
 from mixsite.calculators.espresso.settings import DftSettings, PwSettings
-from workflow_tests.dft.cells import FCC, calculation, ordered
+from workflow_tests.dft.cells import FCC, calculation, ordered, run
 
 HEXAGONAL = np.array([[4.4, 0, 0], [-2.2, 2.2 * 3**0.5, 0], [0, 0, 2.5]])
 
@@ -65,7 +64,7 @@ def test_equivalent_orderings_agree_even_on_a_mesh_without_their_symmetry(store)
 )
 def test_symmetry_is_switched_off_only_where_that_keeps_the_kpoints(mesh, shift, allowed):
     request = calculation(a=HEXAGONAL, kpoints=mesh, kshift=shift)
-    plan = remedy(request, Plan(first_numerics(request)), Outcome(Ending.SYMMETRY))
+    plan = remedy(request, AttemptPlan(first_numerics(request)), Outcome(Ending.SYMMETRY))
     assert bool(plan and plan.numerics["system"]["nosym"]) == allowed
 
 

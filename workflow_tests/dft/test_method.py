@@ -15,12 +15,12 @@ from hypothesis import strategies as st
 from mixsite.calculators import install
 from mixsite.calculators.espresso import orbitals, pseudos
 from mixsite.calculators.espresso.bands import band_gap, printed_band_gap
-from mixsite.calculators.espresso.calculation import follow_up, prepare, relaxing
+from mixsite.calculators.espresso.calculation import follow_up, relaxing
 from mixsite.calculators.espresso.check import check_settings
 from mixsite.calculators.espresso.chemistry import bonding
 from mixsite.calculators.espresso.cost import estimate_core_seconds
 from mixsite.calculators.espresso.method import HUBBARD, KSPACING, describe
-from mixsite.calculators.espresso.runner import run
+from mixsite.calculators.espresso.preparation import prepare
 from mixsite.calculators.espresso.settings import DftSettings, PwSettings
 from mixsite.calculators.espresso.spin import apply_pattern, magnetic_elements, starting_moments
 from mixsite.calculators.outside.request import requests
@@ -29,8 +29,8 @@ from mixsite.crystal.elements import NUMBERS, SYMBOLS
 from mixsite.errors import MixsiteError
 from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.parent import ParentLattice
-from mixsite.lattice.states import DOWN
-from workflow_tests.dft.cells import COARSE, FCC, calculation, ordered
+from mixsite.lattice.states import SiteState
+from workflow_tests.dft.cells import COARSE, FCC, calculation, ordered, run
 
 DEFAULT = DftSettings()
 DIAMOND = [[0, 0, 0], [0.25, 0.25, 0.25]]
@@ -135,7 +135,11 @@ def test_every_cell_gets_the_same_method_and_its_own_spins(nickel_oxide, diagona
         == primitive
     )
     down = np.random.default_rng(seed).integers(0, 2, cell.size)
-    pattern = Configurations(cell, (28 + DOWN * down[None]).astype(np.uint8), np.ones(1, int))
+    pattern = Configurations(
+        cell,
+        np.where(down[None], SiteState(28, spin=-1).code, 28).astype(np.uint8),
+        np.ones(1, int),
+    )
     (request,) = prepare(pattern, [0], DEFAULT, PwSettings())
     assert np.array(request.moments)[cell.mixed].tolist() == (2 - 4 * down).tolist()
     assert request.hubbard == {"Ni-3d": 6.2}

@@ -9,9 +9,9 @@ from pymatgen.io.vasp.inputs import Incar, Kpoints
 
 from mixsite.calculators.espresso.settings import DftSettings
 from mixsite.calculators.install import install
+from mixsite.calculators.outside.calculator import AseCalculator
 from mixsite.calculators.outside.handout import hand_out, take_in
-from mixsite.calculators.outside.request import Request, requests
-from mixsite.calculators.outside.runner import run
+from mixsite.calculators.outside.request import OutsideRequest, requests
 from mixsite.calculators.outside.settings import OutsideSettings
 from mixsite.calculators.store import Failure
 from mixsite.errors import MixsiteError
@@ -99,7 +99,7 @@ def test_vasp_inputs_carry_the_method_and_are_never_overwritten(tmp_path):
     (place / "mixsite-request.json").unlink()
     hand_out(asked, tmp_path)
     assert (place / "INCAR").read_text() == "mine"
-    assert Request.from_json(json.loads(json.dumps(asked[0].to_json()))) == asked[0]
+    assert OutsideRequest.from_json(json.loads(json.dumps(asked[0].to_json()))) == asked[0]
     assert requests(cell, [0], VASP, dft, [start])[0].key != asked[0].key
     moved = code.model_copy(update={"folder": "elsewhere"})
     assert requests(cell, [0], moved, dft, [start])[0].key == asked[0].key
@@ -130,15 +130,15 @@ def test_an_ase_calculator_stands_in(store):
     def asked(cell, calculator="ase.calculators.emt:EMT"):
         return requests(cell, [0], OutsideSettings(calculator=calculator), DFT)[0]
 
-    atoms = crooked().atoms(0)
+    atoms, run = crooked().atoms(0), AseCalculator(store).run
     atoms.calc = EMT()
-    assert run(asked(crooked()), store).energy == pytest.approx(atoms.get_potential_energy())
+    assert run(asked(crooked())).energy == pytest.approx(atoms.get_potential_energy())
     silicon = asked(ordered(["Si", "Si"], 3.1))
-    assert isinstance(run(silicon, store), Failure)
+    assert isinstance(run(silicon), Failure)
     assert not store.pending(silicon)
     missing = asked(crooked(), "no_such_module:Code")
     with pytest.raises(MixsiteError, match=r"calculator .* cannot be started .*code\.python"):
-        run(missing, store)
+        run(missing)
     assert store.pending(missing)
 
 
@@ -157,7 +157,7 @@ def test_gpaw_finds_iron_magnetic(store):
     code = OutsideSettings(calculator="gpaw:GPAW", arguments=arguments, python=str(python))
     iron = ordered(["Fe"], 1.42 * (1 - 2 * np.eye(3)), [[0, 0, 0]])
     magnetic, plain = (
-        run(requests(iron, [0], code, DftSettings(spin=spin))[0], store)
+        AseCalculator(store).run(requests(iron, [0], code, DftSettings(spin=spin))[0])
         for spin in ("auto", "none")
     )
     assert 0.2 < plain.energy - magnetic.energy < 0.9

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from mixsite.calculators.espresso.attempt import Attempt
-from mixsite.calculators.espresso.calculation import prepare
 from mixsite.calculators.espresso.kmesh import irreducible_kpoints
+from mixsite.calculators.espresso.preparation import prepare
 from mixsite.calculators.espresso.pw_input import first_numerics
-from mixsite.calculators.espresso.recovery import Plan
+from mixsite.calculators.espresso.recovery import AttemptPlan
 from mixsite.calculators.install import install
 from mixsite.config import load_config
 from mixsite.orderings.enumeration import enumerate_configurations
@@ -42,7 +42,7 @@ def test_pw_accepts_the_input(name, atoms, polarised, tmp_path, monkeypatch):
     compound = Project(config).compounds[name]
     configurations = enumerate_configurations(compound.space)
     (request,) = prepare(configurations, [0], compound.settings.dft, config.pw)
-    attempt = Attempt.create(tmp_path, request, Plan(first_numerics(request)), 1, 1, None)
+    attempt = Attempt.create(tmp_path, request, AttemptPlan(first_numerics(request)), 1, 1, None)
     command = [install() / "bin" / "pw.x", "-in", "pw.in"]
     output = subprocess.run(command, cwd=attempt.folder, capture_output=True, text=True).stdout
 

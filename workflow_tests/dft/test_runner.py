@@ -13,7 +13,6 @@ import ase.io
 import numpy as np
 import pytest
 
-from mixsite.calculators.espresso.runner import run
 from mixsite.calculators.espresso.settings import DftSettings, PwSettings
 from mixsite.calculators.espresso.spin import other_states
 from mixsite.calculators.store import Failure, Result, Store
@@ -23,6 +22,7 @@ from workflow_tests.dft.cells import (
     calculation,
     launches,
     needs_mounts,
+    run,
     wrapped,
 )
 
@@ -36,11 +36,12 @@ KILL_MIDWAY = (
 DRIVER = """
 import json, sys
 from mixsite.calculators.espresso.calculation import Calculation
-from mixsite.calculators.espresso.runner import run
+from mixsite.calculators.espresso.calculator import EspressoCalculator
 from mixsite.calculators.espresso.settings import PwSettings
 from mixsite.calculators.store import Store
 calculation, store, executable = sys.argv[1:]
-run(Calculation.from_json(json.loads(calculation)), Store(store), PwSettings(executable=executable))
+calculator = EspressoCalculator(Store(store), PwSettings(executable=executable))
+calculator.run(Calculation.from_json(json.loads(calculation)))
 """
 
 
@@ -109,7 +110,7 @@ def test_non_convergence_is_a_failure_until_the_user_retries(store, tmp_path, re
     assert launches(tmp_path) == 2
 
     assert store.pending(silicon())  # the same key, with other numerics
-    assert store.forget_failures() == 1
+    assert store.forget_failures([hopeless.key]) == 1
     assert run(hopeless, store, wrapped(tmp_path, replay)).energy == energy
     assert not store.failed_folder(hopeless.key).exists()
 

@@ -9,11 +9,15 @@ from ase.neighborlist import neighbor_list
 
 from mixsite.calculators.imports.external import read_energies
 from mixsite.crystal.cif import read_cif
-from mixsite.learning.selection import next_batch
+from mixsite.lattice.observations import Observations
+from mixsite.lattice.orderings import Orderings
+from mixsite.learning.selection import replay
 from mixsite.learning.settings import LearningSettings
+from mixsite.models.cluster.posterior import fit_posterior
 from mixsite.orderings.enumeration import enumerate_configurations
 from mixsite.orderings.settings import OrderingSettings
 from mixsite.orderings.space import build_space
+from mixsite.thermo.landscape import Landscape
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SPACES = {
@@ -76,8 +80,11 @@ def planted(configurations, seed, noise=0.0):
 
 def chosen(configurations, energies, **settings):
     """The rows that active learning computes, in order, with `energies` in place of DFT."""
-    learning, known = LearningSettings(**settings), np.zeros(0, dtype=int)
-    for index in range(len(learning.rounds(len(configurations)))):
-        batch = next_batch(configurations, known, energies[known], learning, index)
-        known = np.concatenate([known, batch])
-    return known
+    return replay(Orderings.in_cell(configurations), energies, LearningSettings(**settings))
+
+
+def survey(configurations, known, energies):
+    """The landscape that these energies of the `known` rows give."""
+    listed = Orderings.in_cell(configurations)
+    posterior = fit_posterior(Observations.of(listed[known], energies, "DFT"))
+    return Landscape.of(listed, posterior, known, energies)

@@ -11,11 +11,12 @@ from sklearn.base import clone
 from mixsite.errors import MixsiteError
 from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.mapping import infer_configurations
-from mixsite.learning.hull import Compositions
+from mixsite.lattice.orderings import Orderings
 from mixsite.models.cluster.estimator import ClusterModel
 from mixsite.models.cluster.regression import SCATTER, Data, Prior, regress
 from mixsite.models.registry import load_model
 from mixsite.orderings.structures import read_structures
+from mixsite.thermo.hull import Compositions
 from workflow_tests.models.planted import planted, space
 
 
@@ -74,7 +75,7 @@ def test_repeated_structures_do_not_narrow_the_error_bars(laves):
 
 def test_an_unseen_composition_is_not_answered_with_confidence():
     X = space("binary range")
-    y, groups = planted(X, 1), Compositions.of(X).groups
+    y, groups = planted(X, 1), Compositions.of(Orderings.in_cell(X)).groups
     model = ClusterModel().fit(X[groups == 8][:30], y[groups == 8][:30])
     assert model.predict(X[groups == 4], return_std=True)[1].min() > 10
     with pytest.raises(MixsiteError, match="more compositions"):
@@ -83,7 +84,7 @@ def test_an_unseen_composition_is_not_answered_with_confidence():
 
 @given(st.sampled_from(["binary range", "ternary range"]), st.integers(0, 1000))
 def test_the_hull_is_the_cheapest_mixture(name, seed):
-    compositions = Compositions.of(space(name))
+    compositions = Compositions.of(Orderings.in_cell(space(name)))
     random = np.random.default_rng(seed)
     energies = random.normal(size=len(compositions)) - 500 * compositions.counts[:, 0]
     hull = compositions.hull(energies)

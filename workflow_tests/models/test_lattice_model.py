@@ -15,7 +15,7 @@ from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.coulomb import coulomb_matrix
 from mixsite.lattice.observations import Observations
 from mixsite.lattice.orderings import Orderings
-from mixsite.lattice.states import DOWN
+from mixsite.lattice.states import NUMBER_OF, REVERSED, SPIN_OF
 from mixsite.models.cluster.estimator import ClusterModel
 from mixsite.models.cluster.posterior import fit_posterior
 from mixsite.models.evaluation import evaluate
@@ -99,8 +99,9 @@ def test_a_turned_and_repeated_cell_gets_the_same_answer_per_atom(name):
     large = parent.supercell(np.diag([1, 2, 1]) @ cell.matrix @ inverse)
     sites = cell.index(*parent.moved(operation, large.basis, large.offsets))
     states = cell.numbers(small.occupations)[:, sites[large.mixed]]
-    again = posterior.predict(Configurations(large, states, np.ones(1)))
-    assert np.ravel(again) == pytest.approx(2 * np.ravel(posterior.predict(small)), rel=1e-5)
+    again = posterior.predict(Orderings.in_cell(Configurations(large, states, np.ones(1))))
+    expected = 2 * np.ravel(posterior.predict(Orderings.in_cell(small)))
+    assert np.ravel(again) == pytest.approx(expected, rel=1e-5)
 
 
 def test_centred_products_are_multiplied_out_exactly():
@@ -123,11 +124,12 @@ def test_one_small_cell_leaves_larger_ones_uncertain():
     values, std = fit_posterior(Observations.of(known, alloy(known), "DFT")).predict(others)
     misses = np.abs(values - alloy(others))
     assert (misses / others.atom_counts).mean() > 0.002 and (misses < 2 * std + 1e-9).mean() > 0.8
+    assert (std / others.atom_counts).mean() < np.std(alloy(others) / others.atom_counts)
 
 
 @pytest.mark.parametrize(("pairs", "weight"), [((0.022, -0.004), 1), ((-0.02, 0.005), -1)])
 def test_the_potential_counts_as_far_as_dft_bears_it_out(pairs, weight):
-    X, errors = drawn(lattice("fcc"), 90, 4), []
+    X, errors, widths = drawn(lattice("fcc"), 90, 4), [], []
     # Something that no cluster explains, and that both sources see.
     own = 0.004 * np.random.default_rng(0).normal(size=90) * X.atom_counts**0.5
     rows = np.unique(alloy(X).round(6) / X.atom_counts, return_index=True)[1]
@@ -139,6 +141,8 @@ def test_the_potential_counts_as_far_as_dft_bears_it_out(pairs, weight):
         values, std = posterior.predict(X[15:], potential=cheap[15:])
         errors.append(np.abs(values - true[15:]).mean())
         assert (np.abs(values - true[15:]) < 2.5 * std).mean() > 0.8
+        widths.append(std.mean())
+    assert widths[1] < widths[0] < 2 * errors[0]
     assert errors[1] < errors[0] * (0.4 if weight > 0 else 1.1)
     assert posterior.potential_weight[0] == pytest.approx(weight, abs=0.4)
 
@@ -153,7 +157,7 @@ def test_a_model_of_the_potential_alone_is_surer_of_it_than_of_dft():
 
 
 def magnet(X, exchange=(-0.015, 0.004)):
-    spins = bond_sums(X, lambda z: np.where(z >= DOWN, -1, 1) * (z % DOWN == 26), [2.6, 3])
+    spins = bond_sums(X, lambda z: SPIN_OF[z] * (NUMBER_OF[z] == 26), [2.6, 3])
     species = bond_sums(X, lambda z: np.where(z == 13, 1, -1), [2.6, 3])
     return spins @ exchange + species @ (0.03, 0.008)
 
@@ -167,7 +171,7 @@ def test_exchange_is_learnt_and_is_even_under_reversal(name, count, tmp_path):
     assert exchange["eci"].tolist() == pytest.approx([-15, 4], abs=0.5)
     assert (np.abs(exchange["eci"] - [-15, 4]) < 3 * exchange["std"] + 1e-3).all()
     one = drawn(lattice(name), 1, 5).one(0)
-    flipped = np.where(one.occupations % DOWN == 26, one.occupations ^ DOWN, one.occupations)
+    flipped = np.where(NUMBER_OF[one.occupations] == 26, REVERSED[one.occupations], one.occupations)
     both = Configurations(one.geometry, np.vstack([one.occupations, flipped]), np.ones(2))
     assert np.ptp(model.predict(both)) < 1e-9
     paramagnet = magnet(drawn(lattice(name), 1, 5), exchange=(0, 0))

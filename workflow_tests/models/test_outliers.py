@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from mixsite.lattice.observations import Observations
+from mixsite.lattice.orderings import Orderings
 from mixsite.models.cluster.outliers import suspects
-from mixsite.models.cluster.posterior import as_orderings
 from workflow_tests.models.planted import planted, selenium, space
 
 
 def doubted(X, y):
-    return suspects(Observations.of(as_orderings(X), y, "file"))
+    return suspects(Observations.of(Orderings.in_cell(X), y, "file"))
 
 
 @pytest.mark.parametrize("count", [2, 3, 6, 12, 30, 135])

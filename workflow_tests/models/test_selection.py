@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 from benchmarks.confirmed import in_one_cell
 from mixsite.cli import application
 from mixsite.learning.design import Design
-from mixsite.learning.selection import next_batch, survey
 from mixsite.learning.settings import LearningSettings
-from workflow_tests.models.planted import chosen, planted, selenium, space
+from mixsite.models.cluster.posterior import Belief
+from workflow_tests.models.planted import chosen, planted, selenium, space, survey
 
 NOISE = 0.002
 
@@ -32,7 +32,7 @@ def test_each_choice_lowers_the_total_variance_most():
         precision = np.eye(6) + loadings[rows].T @ loadings[rows] / 1e-3
         return np.trace(loadings @ np.linalg.solve(precision, loadings.T))
 
-    design, batch = Design(loadings, noise, loadings), []
+    design, batch = Design(Belief(0 * noise, loadings, noise), loadings, np.ones(30)), []
     for _ in range(4):
         expected = min(set(range(30)) - set(batch), key=lambda row: variance([*batch, row]))
         batch.append(design.add(design.best()))
@@ -86,10 +86,12 @@ def test_a_target_stops_early_and_is_met():
 
 @pytest.mark.parametrize("strategy", ["active", "random", "all"])
 def test_failed_runs_are_not_chosen_again(strategy):
-    X, settings = space("quick"), LearningSettings(strategy=strategy)
-    first = next_batch(X, [], [], settings, 0)[:3]
-    second = next_batch(X, [], [], settings, 0, excluded=first)
-    assert len(second) and not set(first) & set(second)
+    X = space("quick")
+    y = planted(X, 0)
+    failed = chosen(X, y, strategy=strategy)[:3]
+    y[failed] = np.nan
+    second = chosen(X, y, strategy=strategy)
+    assert len(second) and not set(failed) & set(second)
 
 
 def test_select_prints_new_ids_with_or_without_known_energies(tmp_path):

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from mixsite.crystal.cif import read_cif
 from mixsite.errors import MixsiteError
 from mixsite.lattice.mapping import (
-    RELAXED,
     NoSharedLattice,
     describe_symmetry,
     infer_configurations,
@@ -98,11 +97,10 @@ def test_relaxed_frames_need_a_parent(ferrite):
         atoms.translate([1.0, 0.3, 0.2])
     with pytest.raises(NoSharedLattice, match="--parent"):
         infer_configurations(frames)
-    with pytest.raises(NoSharedLattice, match="not an ordering"):
-        occupations_on(X.geometry, frames)
+    assert (canonical(X.geometry, occupations_on(X.geometry, frames))[0] == X.occupations).all()
     found = infer_configurations(frames, crystal)
     assert (found.multiplicities == X.multiplicities).all()
-    again = occupations_on(X.geometry, found, RELAXED)
+    again = occupations_on(X.geometry, found)
     assert (canonical(X.geometry, again)[0] == X.occupations).all()
 
 
@@ -125,7 +123,7 @@ def test_what_is_not_one_lattice_is_refused_with_the_cause(ferrite):
         ([first, rattled], None, "lie off the sites"),
         ([first, first], None, "same ordering"),
         ([first, second + second[:1]], None, "two atoms in one place"),
-        ([first, foreign], crystal, f"{X.ids[1]} does not fit"),
+        ([first, foreign], crystal, f"{X.ids[1]} is not an ordering"),
     ]:
         with pytest.raises(MixsiteError, match=cause):
             infer_configurations(frames, parent)

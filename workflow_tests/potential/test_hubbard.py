@@ -6,12 +6,11 @@ import pytest
 from ase import Atoms
 from ase.build import bulk
 
-from mixsite import OrderingSettings, build_mixture, relax
+from mixsite import OrderingSettings, Study, build_mixture, relax
 from mixsite.calculators.potential.hubbard import crossing_metals
 from mixsite.config import load_config
 from mixsite.errors import MixsiteError
 from mixsite.workflow.project import Project
-from workflow_tests.workflow import projects
 
 NIO = bulk("NiO", "rocksalt", a=4.2)
 PLACES = [[0, 0, 0], [0.5, 0.5, 0.5], [0, 0.5, 0.5], [0.5, 0, 0.5], [0.5, 0.5, 0]]
@@ -57,12 +56,12 @@ def test_a_crossing_range_needs_dft_or_another_potential(tmp_path, monkeypatch):
     check(learning={"budget": 0}, potential="emt")
 
 
-def test_an_oxide_does_not_learn_from_cells_without_oxygen(tmp_path):
-    compounds = {"x": {"cif": "POSCAR", "substitute": {"S@O": 0.25}}}
+def test_an_oxide_does_not_learn_from_cells_without_oxygen(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     learning = {"budget": 0, "relaxations": 13, "max_atoms": 4}
-    project = projects.Project(tmp_path, {"compounds": compounds, "learning": learning})
-    NIO.write(tmp_path / "POSCAR")
-    project.run("results/x/energies.csv")
-    assert project.table("x/excluded.csv")["cause"].str.contains("scale without U").any()
-    known = json.loads((tmp_path / "results/x/known.json").read_text())["structures"]
-    assert known and all(8 in one["numbers"] for one in known.values())
+    study = Study(NIO, {"substitute": {"S@O": 0.25}, "learning": learning})
+    while requests := study.propose():
+        study.calculate(requests, cores=1, progress=False)
+    results = study.steps.results
+    assert results.table("excluded")["cause"].str.contains("scale without U").any()
+    assert all("O" in atoms.symbols for atoms in results.data.structures.values())

@@ -14,9 +14,10 @@ from typer.testing import CliRunner
 
 from mixsite.calculators.potential import engines
 from mixsite.calculators.potential.environment import check_elements
+from mixsite.calculators.potential.record import relaxation_key
 from mixsite.calculators.potential.relaxation import relax
 from mixsite.calculators.potential.settings import PotentialSettings
-from mixsite.calculators.potential.store import RelaxationStore, relaxation_key
+from mixsite.calculators.store import Store
 from mixsite.cli import application
 from mixsite.errors import MixsiteError
 from mixsite.orderings.structures import read_structures
@@ -86,10 +87,10 @@ def test_a_stored_sample_is_found_under_the_same_key(monkeypatch):
 
 
 def test_the_first_result_stays_and_nothing_is_repeated(tmp_path, monkeypatch):
-    store = RelaxationStore(tmp_path)
+    store = Store(tmp_path)
     first, twin = relax([alloy([2, 1, 1])] * 2, "emt", store)
-    assert first.key in store
-    assert store.put(dataclasses.replace(first, energy=1.0)) == first == twin
+    assert store.relaxation(first.key)
+    assert store.put_relaxation(dataclasses.replace(first, energy=1.0)) == first == twin
     monkeypatch.setattr(engines, "start", None)
     assert relax(alloy([2, 1, 1]), "emt", tmp_path) == [first]
     assert len([path for path in tmp_path.rglob("*") if path.is_file()]) == 1
@@ -110,19 +111,19 @@ def test_a_failure_is_listed_and_tried_again(own):
     Path("refuse").touch()
     gold, copper = relax(starts, own, "store")
     assert "RuntimeError: out of memory" in gold.problem
-    assert RelaxationStore("store").get(gold.key) == gold
+    assert Store("store").relaxation(gold.key) == gold
     Path("refuse").unlink()
     gold, same = relax(starts, own, "store")
     assert (gold.problem, same) == ("", copper)
-    assert RelaxationStore("store").get(gold.key) == gold
+    assert Store("store").relaxation(gold.key) == gold
 
 
 def test_a_dead_process_loses_nothing(own):
     Path("die").touch()
     with pytest.raises(MixsiteError, match=r"process of the potential own.Moody ended"):
         relax([bulk("Cu"), bulk("Au")], own, "store")
-    assert relaxation_key(bulk("Cu"), own) in RelaxationStore("store")
-    assert relaxation_key(bulk("Au"), own) not in RelaxationStore("store")
+    assert Store("store").relaxation(relaxation_key(bulk("Cu"), own))
+    assert Store("store").relaxation(relaxation_key(bulk("Au"), own)) is None
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,13 @@ import pytest
 from ase import Atoms
 from ase.build import bulk
 
-from mixsite.calculators.espresso.calculation import prepare, relaxing
-from mixsite.calculators.espresso.runner import run
+from mixsite.calculators.espresso.calculation import relaxing
+from mixsite.calculators.espresso.preparation import prepare
 from mixsite.calculators.espresso.settings import DftSettings, PwSettings
 from mixsite.calculators.potential.relaxation import relax
 from mixsite.calculators.potential.remainder import remaining
 from mixsite.calculators.store import Store
-from workflow_tests.dft.cells import FCC, ordered
+from workflow_tests.dft.cells import FCC, ordered, run
 from workflow_tests.potential.crystals import group
 
 

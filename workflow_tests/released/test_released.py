@@ -12,7 +12,7 @@ import pytest
 from ase.calculators.emt import EMT
 
 import mixsite
-from mixsite.calculators.espresso.calculation import prepare
+from mixsite.calculators.espresso.preparation import prepare
 from mixsite.calculators.espresso.settings import DftSettings, PwSettings
 from mixsite.calculators.outside.handout import take_in
 from mixsite.calculators.outside.request import requests

@@ -79,6 +79,7 @@ def test_at_one_composition_the_band_of_a_separation_holds_the_exact_solvus():
     (row,) = bulk.transitions.itertuples()
     # M = 0.5 at 0.973 Tc (Talapov and Blöte, 1996).
     assert row.kind == "phase separation" and row.low < 0.973 * 4.5115 * J / BOLTZMANN < row.high
+    assert row.high - row.low < 0.25 * row.temperature
     assert bulk.phase_diagram.empty
 
 

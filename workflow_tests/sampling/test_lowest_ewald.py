@@ -87,3 +87,8 @@ def test_random_starts_find_room_in_a_full_packing():
     cell = mixture.parent.supercell(6 * np.eye(3))
     rows = mixture.random_orderings(cell, mixture.counts(cell.size), 3).occupations
     assert (np.count_nonzero(rows[:, mixture.exclusions(cell)], axis=2) == 1).all()
+
+
+def test_only_a_space_is_enumerated():
+    with pytest.raises(mixsite.MixsiteError, match="Pass the result of `build_space"):
+        mixsite.enumerate_configurations(SALT)

@@ -11,8 +11,9 @@ from scipy.optimize import linprog
 
 from mixsite.errors import MixsiteError
 from mixsite.lattice.configurations import Configurations
-from mixsite.learning.hull import Compositions
+from mixsite.lattice.orderings import Orderings
 from mixsite.thermo.analysis import analyse
+from mixsite.thermo.hull import Compositions
 from mixsite.thermo.settings import ThermoSettings
 from workflow_tests.models.planted import chosen, enumerated, orderings, planted, selenium, space
 
@@ -136,7 +137,7 @@ def test_a_ground_state_whose_run_failed_enters_by_its_prediction():
 
 def test_the_learnt_hull_is_that_of_all_energies():
     X = space("binary range")
-    y, compositions = planted(X, 4), Compositions.of(X)
+    y, compositions = planted(X, 4), Compositions.of(Orderings.in_cell(X))
     known = np.random.default_rng(0).permutation(len(X))[:120]
     hull = analyse(X, None, known, y[known], ThermoSettings(temperatures=[300.0])).hull
     lowest = np.array([y[rows].min() for rows in compositions.members])

@@ -4,23 +4,27 @@ import shutil
 
 import ase.build
 
-from mixsite.workflow.evidence import gather
+from mixsite import Study
 from workflow_tests.workflow import planted_magnet
-from workflow_tests.workflow.in_process import last_plan, start
 
 
 def play(seed, learning, solute="Fe", **truth):
-    """Runs every round in the current folder. Returns the study, its last plan and the evidence."""
-    ase.build.bulk("Pt", a=planted_magnet.A).write("POSCAR")
+    """Runs every round in the current folder. Returns the study, short of its thermal averages."""
     shutil.copy(planted_magnet.__file__, "planted_magnet.py")
     path = "planted_magnet:Planted"
-    compound = {
-        "cif": "POSCAR",
+    settings = {
         "substitute": {f"{solute}@Pt": 0.5},
         "potential": {"name": path, "arguments": {"seed": seed}},
-        "code": {"calculator": path, "arguments": {"seed": seed, "magnetic": True, **truth}},
+        "code": {"format": "extxyz"},
+        "learning": learning,
     }
-    study, planned = start(compound, learning=learning)
-    last = last_plan(study, planned)
-    study, evidence = gather(study, last)
-    return study, last, evidence
+    study = Study(ase.build.bulk("Pt", a=planted_magnet.A), settings)
+    while requests := study.propose():
+        study.calculate(
+            [one for one in requests if one.method == "potential"], cores=1, progress=False
+        )
+        for request in (one for one in requests if one.method == "DFT"):
+            atoms = request.atoms()
+            atoms.calc = planted_magnet.Planted(seed, magnetic=True, **truth)
+            study.tell(request, atoms)
+    return study

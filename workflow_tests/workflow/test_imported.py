@@ -1,16 +1,10 @@
-"""What the workflow makes of a table that has a wrong energy, or is for another cell."""
-
-import json
-from types import SimpleNamespace
+"""What a study makes of a table that has a wrong energy, or is for another cell."""
 
 import pandas as pd
 import pytest
 
-from mixsite import enumerate_configurations
-from mixsite.config import load_config
+from mixsite import Study
 from mixsite.errors import MixsiteError
-from mixsite.workflow.energies import import_energies
-from mixsite.workflow.project import Project
 from workflow_tests.workflow.projects import ROOT
 
 SELENIUM = ROOT / "examples/selenium"
@@ -18,15 +12,9 @@ SELENIUM = ROOT / "examples/selenium"
 
 def imported(folder, table, **keys):
     table.to_csv(folder / "mine.csv", index=False)
-    compound = {"cif": str(SELENIUM / "SSe4Te.cif"), "supercell": "2x2x1", **keys}
-    config = {"compounds": {"se": compound | {"energies": str(folder / "mine.csv")}}}
-    (folder / "config.yaml").write_text(json.dumps(config))
-    plan = Project(load_config([folder / "config.yaml"])).compounds["se"]
-    names = ("energies", "excluded", "origin", "known")
-    output = SimpleNamespace(**{name: folder / name for name in names})
-    listed = enumerate_configurations(plan.space)
-    import_energies(listed, plan.orderings_record(), plan.import_record(), output)
-    return pd.read_csv(output.energies), pd.read_csv(output.excluded)
+    settings = {"supercell": "2x2x1", "energies": str(folder / "mine.csv"), **keys}
+    files = Study(SELENIUM / "SSe4Te.cif", settings).steps.import_energies()
+    return files["energies.csv"], files["excluded.csv"]
 
 
 def test_an_energy_that_the_others_contradict_decides_nothing_until_it_is_accepted(tmp_path):

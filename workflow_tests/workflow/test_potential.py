@@ -45,7 +45,7 @@ def test_the_real_potential_and_pw_together_repeat_nothing(tmp_path):
     assert set(energies["source"]) == {"DFT"} and set(relaxed["source"]) == {"potential"}
     assert (energies["energy"] <= energies["scf_energy"]).all() and (energies["error"] > 0).all()
     assert relaxed["dft_energy"].count() == 3
-    known = json.loads((tmp_path / "results/x/known.json").read_text())["structures"]
+    known = json.loads((tmp_path / "results/x/known.json").read_text())["frames"]
     for run in energies.itertuples():
         atoms = Store(tmp_path / "dft-store").get(run.key).atoms()
         assert known[run.id]["info"]["geometry"] == "potential"

@@ -12,12 +12,13 @@ import pandas as pd
 import pytest
 from matplotlib.image import imread
 
+from mixsite.outputs import write_files
 from mixsite.report import summary
-from mixsite.report.figures import draw_figures
+from mixsite.report.figures import figure_files
 from mixsite.report.measured import read_measured
-from mixsite.report.page import write_report
 from mixsite.report.results import Results
 from mixsite.report.thermal_figures import occupancies
+from mixsite.workflow.steps import write_report
 from workflow_tests.workflow.projects import ROOT, mixsite
 
 pytestmark = pytest.mark.xdist_group("report")
@@ -107,9 +108,9 @@ def test_two_hundred_sites_give_a_short_figure_with_the_measurements(results, tm
     pd.concat(table.assign(site=f"Se{n}/S{n}") for n in range(200)).to_csv(path, index=False)
     measured = tmp_path / "measured.csv"
     measured.write_text("temperature,site,species,value\n500,S199,S,0.37\n500,Xx1,S,0.2\n")
-    draw_figures(folder / "figures", measured, compared=False)
-    assert max(len(imread(figure)) for figure in folder.glob("figures/*.png")) < 3000
     read = Results(folder, read_measured(measured))
+    write_files(folder, figure_files(read, compared=False))
+    assert max(len(imread(figure)) for figure in folder.glob("figures/*.png")) < 3000
     lines = [
         line.get_xydata().tolist() for axes in occupancies(read)[0].axes for line in axes.lines
     ]
@@ -117,8 +118,11 @@ def test_two_hundred_sites_give_a_short_figure_with_the_measurements(results, tm
     assert summary.unused(read)[0].startswith("Rows 3 of")
 
 
-def test_names_containing_markup_stay_text(results, tmp_path):
-    results = shutil.copytree(results, tmp_path / "results")
+def test_names_containing_markup_stay_text(results, tmp_path, monkeypatch):
+    monkeypatch.chdir(
+        shutil.copytree(results.parent, tmp_path / "copy", ignore=lambda *_: ["browser"])
+    )
+    results = tmp_path / "copy/results"
     for name, key in (("composition", "source"), ("energy_origin", "source")):
         path = results / f"quarter/{name}.json"
         content = json.loads(path.read_text()) | {key: MARKUP}
@@ -128,7 +132,9 @@ def test_names_containing_markup_stay_text(results, tmp_path):
     (results / "quarter/excluded.csv").write_text(f"id,cause\n{MARKUP},{MARKUP}\n")
     config = json.loads((results / "_settings/report.json").read_text())
     config["compounds"]["quarter"]["cif"] = MARKUP
-    write_report(config, results / "report.html")
+    (results / "_settings/report.json").write_text(json.dumps(config))
+    studies = results.glob("_settings/compounds/*/study.json")
+    write_report(list(studies), results / "_settings/report.json", results / "report.html")
     page = in_browser(results, 360)
     assert page["text"].count(MARKUP) == 3 + 3 + 2 + 1  # sources, labels, one failure, settings
     assert page["title"] == "mixsite report" and "bold" not in page["bold"]

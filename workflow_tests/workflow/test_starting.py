@@ -7,7 +7,7 @@ import ase.build
 import numpy as np
 import pytest
 
-from mixsite.calculators.espresso.calculation import prepare
+from mixsite.calculators.espresso.preparation import prepare
 from mixsite.config import load_config
 from mixsite.errors import MixsiteError
 from mixsite.orderings.enumeration import enumerate_configurations

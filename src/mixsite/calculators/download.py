@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from mixsite.cache import cache_folder
 from mixsite.errors import MixsiteError
-from mixsite.files import atomic_path
+from mixsite.files import write_file
 
 NAME = "SSSP_1.3.0_PBEsol_efficiency"
 # One version of the record, not the latest: new files would mean new store keys.
@@ -52,6 +52,5 @@ def download_pbesol(record: str = RECORD) -> Path:
         ) from error
     # The table goes last: it marks the folder as complete.
     for name, content in (contents | {table_path.name: table}).items():
-        with atomic_path(folder / name) as scratch:
-            scratch.write_bytes(content)
+        write_file(folder / name, content)
     return folder

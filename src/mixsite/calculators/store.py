@@ -1,32 +1,35 @@
-"""Finished pw.x runs, by key. No rule declares these files, so Snakemake never deletes them."""
+"""Finished DFT runs and relaxations, by key.
+
+No rule declares these files, so Snakemake never deletes them.
+"""
 
 import dataclasses
 import errno
 import fcntl
 import gzip
+import os
 import shutil
 import time
+import uuid
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol
 
 from mixsite.calculators.espresso.bands import printed_band_gap
+from mixsite.calculators.potential.record import Relaxation
 from mixsite.errors import MixsiteError
-from mixsite.files import PathLike, atomic_path, read_json, write_json
+from mixsite.files import PathLike, from_fields, read_json, write_file, write_json
 
 if TYPE_CHECKING:
     from ase import Atoms
 
-    from mixsite.calculators.espresso.calculation import Calculation
-    from mixsite.calculators.outside.request import Request
-
 VERSION = 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Result:
     key: str
     energy: float
@@ -36,24 +39,27 @@ class Result:
     """Å; after a relaxation, the relaxed one."""
     positions: list[list[float]]
     """Fractional; after a relaxation, the relaxed ones."""
-    forces: list[list[float]] | None
+    forces: list[list[float]] | None = None
     """eV/Å."""
-    stress: list[list[float]] | None
+    stress: list[list[float]] | None = None
     """eV/Å³ with ASE's sign: positive under tension. None where pw.x has none for the method."""
     starting_moments: list[float]
-    moments: list[float] | None
+    moments: list[float] | None = None
     """Final μB in a sphere around each atom; None without spin polarisation."""
-    total_moment: float
-    absolute_moment: float
-    core_seconds: float
+    total_moment: float = 0.0
+    absolute_moment: float = 0.0
+    core_seconds: float = 0.0
     """Over all attempts."""
-    ranks: int
+    ranks: int = 1
     pw_version: str
-    remedies: list[str]
+    remedies: list[str] = dataclasses.field(default_factory=list)
     identity: dict[str, Any]
     """What the key is the hash of."""
     band_gap: float | None = None
     """eV: the functional's, on the SCF's mesh. 0 for a metal, None if unknown."""
+
+    def __str__(self) -> str:
+        return f"{self.energy} eV"
 
     def atoms(self) -> "Atoms":
         """The final structure, with its energy, forces, stress and moments."""
@@ -77,6 +83,9 @@ class Failure:
     numerics: dict[str, Any]
     """The user's convergence settings at the time. With others, it is worth another try."""
 
+    def __str__(self) -> str:
+        return f"failed: {self.cause}"
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -88,10 +97,22 @@ class Summary:
     """At the mean cost of those done; None before the first."""
 
 
-Record = TypeVar("Record", Result, Failure)
+class Keyed(Protocol):
+    """A calculation, as far as the store must know it."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def key(self) -> str: ...
+
+    @property
+    def numerics(self) -> dict[str, Any]: ...
 
 
 class Store:
+    """`in`, `keys`, `get` and `put` are about DFT results."""
+
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder).expanduser().absolute()
 
@@ -110,14 +131,14 @@ class Store:
         if "band_gap" not in content:  # the first release kept only the printed bands
             with suppress(OSError, EOFError, zlib.error):
                 content["band_gap"] = printed_band_gap(self.output(key))
-        return _record(Result, content)
+        return from_fields(Result, content)
 
     def failure(self, key: str) -> Failure | None:
         path = self.failed_folder(key) / "failure.json"
         content = None if key in self else _read(path, "dft-failure")
-        return None if content is None else _record(Failure, content)
+        return None if content is None else from_fields(Failure, content)
 
-    def pending(self, calculation: "Calculation | Request") -> bool:
+    def pending(self, calculation: Keyed) -> bool:
         """Whether pw.x has work to do: no result, and no failure with these same settings."""
         failure = self.failure(calculation.key)
         if failure:
@@ -135,8 +156,7 @@ class Store:
     def put(self, result: Result, output: str) -> None:
         path = self._result_path(result.key)
         if not path.exists():
-            with atomic_path(path.with_suffix(".txt.gz")) as scratch:
-                scratch.write_bytes(gzip.compress(output.encode()))
+            write_file(path.with_suffix(".txt.gz"), gzip.compress(output.encode()))
             write_json(path, "dft-result", VERSION, dataclasses.asdict(result))
         shutil.rmtree(self.failed_folder(result.key), ignore_errors=True)
 
@@ -144,16 +164,13 @@ class Store:
         folder = self.failed_folder(failure.key)
         shutil.rmtree(folder, ignore_errors=True)
         for name, text in outputs.items():
-            with atomic_path(folder / name) as scratch:
-                scratch.write_text(text, encoding="utf-8")
+            write_file(folder / name, text)
         write_json(folder / "failure.json", "dft-failure", VERSION, dataclasses.asdict(failure))
 
-    def forget_failures(self, keys: Iterable[str] | None = None) -> int:
-        """Make these failed runs, by default all, pending again. Returns how many there were."""
-        paths = list(self.folder.glob("failed/*/failure.json"))
-        if keys is not None:
-            wanted = set(keys)
-            paths = [path for path in paths if path.parent.name in wanted]
+    def forget_failures(self, keys: Iterable[str]) -> int:
+        """Make these runs pending again if they failed. Returns how many had."""
+        records = (self.failed_folder(key) / "failure.json" for key in keys)
+        paths = [path for path in records if path.exists()]
         for path in paths:
             path.unlink(missing_ok=True)
         return len(paths)
@@ -171,6 +188,18 @@ class Store:
         spent = sum(costs) + sum(failure.core_seconds for failure in failed) / 3600
         left = planned * sum(costs) / len(costs) if costs else None
         return Summary(len(costs), failed, planned, spent, left)
+
+    def compute_once(
+        self, run: Keyed, deadline: float, compute: Callable[[int], None]
+    ) -> Result | Failure:
+        """The run's record. While it is pending, `compute` is called with its lock to store one."""
+        if self.pending(run):
+            with self.claim(run.key, deadline) as lock:
+                if self.pending(run):
+                    compute(lock)
+        if record := self.get(run.key) or self.failure(run.key):
+            return record
+        raise MixsiteError(f"{self.folder}: changed while {run.name} ran. Run again.")
 
     @contextmanager
     def claim(self, key: str, deadline: float) -> Iterator[int]:
@@ -195,6 +224,47 @@ class Store:
             if key in self:  # whoever locks the old file or a new one will find the result
                 path.unlink(missing_ok=True)
 
+    def relaxation(self, key: str) -> Relaxation | None:
+        content = _read(self.relaxation_path(key), "relaxation")
+        return None if content is None else from_fields(Relaxation, content)
+
+    def finished_relaxation(self, key: str) -> Relaxation | None:
+        """A stored relaxation, unless the potential gave no energy: that is worth another try."""
+        found = self.relaxation(key)
+        return found if found and found.energy is not None else None
+
+    def put_relaxation(self, relaxation: Relaxation) -> Relaxation:
+        """Keep a relaxation unless its key has one, and return the one that is kept.
+
+        SCFs are keyed by the relaxed geometry, so that must never change, even if two jobs race.
+        Only a record without an energy, which no SCF rests on, gives way.
+        """
+        path = self.relaxation_path(relaxation.key)
+        draft = path.with_name(f".{uuid.uuid4().hex}")
+        write_json(draft, "relaxation", VERSION, vars(relaxation))
+        try:
+            os.link(draft, path)  # unlike a rename, this never replaces a file
+        except OSError:  # it exists, or the file system has no hard links
+            if kept := self.finished_relaxation(relaxation.key):
+                return kept
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+        return relaxation
+
+    def potentials(self) -> dict[str, set[frozenset[str]]]:
+        """By a potential's label, without its arguments: the sets of elements that it relaxed."""
+        found: dict[str, set[frozenset[str]]] = {}
+        for path in self.folder.glob("relaxed/*/[!.]*.json"):
+            with suppress(MixsiteError):  # whoever needs a damaged record will say so
+                content = read_json(path, "relaxation", VERSION)
+                label = content["potential"].partition(" (")[0]
+                found.setdefault(label, set()).add(frozenset(content["symbols"]))
+        return found
+
+    def relaxation_path(self, key: str) -> Path:
+        return self.folder / "relaxed" / key[:2] / f"{key}.json"
+
     def _result_path(self, key: str) -> Path:
         return self.folder / "results" / key[:2] / f"{key}.json"
 
@@ -212,8 +282,3 @@ def _try_lock(descriptor: int) -> bool:
 
 def _read(path: Path, kind: str) -> dict[str, Any] | None:
     return read_json(path, kind, VERSION) if path.exists() else None
-
-
-def _record(record: type[Record], content: dict[str, Any]) -> Record:
-    names = {field.name for field in dataclasses.fields(record)}
-    return record(**{name: value for name, value in content.items() if name in names})

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import softmax
 
 from mixsite.classify.collection import entries, is_collection
 from mixsite.classify.geometry import environments as features
@@ -57,7 +58,7 @@ class Classifier:
         return np.mean([_member_logits(weights, atoms, shares) for weights in members], axis=0)
 
     def probabilities(self, crystal: Crystal) -> np.ndarray:
-        """One for each of `types`."""
+        """The crystal's probability of being each of `types`."""
         return self._judge(crystal)[0]
 
     def name(self, crystal: Crystal) -> Classification:
@@ -74,8 +75,7 @@ class Classifier:
         skeletons = ranked_readings(crystal) if self.familiar else [skeleton_of(crystal)]
         atoms = [features.environments(one, self.electronegativity) for one in skeletons]
         logits = np.array([self.logits(one, np.full(len(one), 1 / len(one))) for one in atoms])
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        odds /= odds.sum(axis=1, keepdims=True)
+        odds = softmax(logits, axis=1)
         answers = np.array(self.types)[odds.argmax(axis=1)]
         typed = np.flatnonzero(answers != OTHER)
         best = typed[0] if len(typed) else odds.max(axis=1).argmin()

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from itertools import islice
 from typing import Any, TextIO
 
@@ -35,12 +34,10 @@ def write_sites(
     collection: PathLike, path: PathLike, workers: int = 1, progress: TextIO | None = None
 ) -> None:
     """Each file's Wyckoff sites, with all that the paper's features are made of."""
-    from mixsite.classify.geometry.elements import element_data
     from mixsite.classify.site_features import site_row
 
-    work = partial(site_row, elements=element_data())
     found = with_progress(entries(collection), "Site features", progress)
-    write_table(((entry, work) for entry in found), path, "sites", SITES, workers)
+    write_table(((entry, site_row) for entry in found), path, "sites", SITES, workers)
 
 
 def write_frameworks(

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from ase.data import atomic_numbers, covalent_radii
 
-from mixsite.classify.split import lot
+from mixsite.classify.split import hash_fraction
+from mixsite.crystal.document import CELL_TAGS
+from mixsite.crystal.writer import loop
 from mixsite.files import PathLike
 from mixsite.yaml_file import read_yaml
 
 COMPOUNDS_EACH = 24
-CELL_TAGS = ("length_a", "length_b", "length_c", "angle_alpha", "angle_beta", "angle_gamma")
 
 
 @cache
@@ -34,14 +35,13 @@ def prototype_cif(name: str, elements: Sequence[str] | None = None) -> str:
     cell = np.array(prototype["cell"].split(), dtype=float)
     cell[:3] *= (sizes[0] / sizes[1]) ** 0.5
     sites = [site.split(maxsplit=1) for site in prototype["sites"]]
+    atoms = [f"{element_of[role]}{n} {place}" for n, (role, place) in enumerate(sites, 1)]
     lines = [
         "# A demonstration made by mixsite from a prototype. It need not be a real compound.",
         f"data_{name}",
         f"_space_group_name_H-M_alt '{prototype['group']}'",
-        *(f"_cell_{tag} {value:.4f}" for tag, value in zip(CELL_TAGS, cell, strict=True)),
-        "loop_",
-        *(f"_atom_site_{tag}" for tag in ("label", "fract_x", "fract_y", "fract_z")),
-        *(f"{element_of[role]}{n} {place}" for n, (role, place) in enumerate(sites, 1)),
+        *(f"{tag} {value:.4f}" for tag, value in zip(CELL_TAGS, cell, strict=True)),
+        *loop("_atom_site_", "label fract_x fract_y fract_z", atoms),
     ]
     return "\n".join(lines) + "\n"
 
@@ -50,6 +50,7 @@ def write_demonstration(folder: PathLike) -> None:
     Path(folder).mkdir(parents=True, exist_ok=True)
     for name, prototype in prototypes().items():
         compounds = product(*(choices.split() for choices in prototype["roles"].values()))
-        for elements in sorted(compounds, key=lambda one: lot(" ".join(one)))[:COMPOUNDS_EACH]:
+        shuffled = sorted(compounds, key=lambda one: hash_fraction(" ".join(one)))
+        for elements in shuffled[:COMPOUNDS_EACH]:
             path = Path(folder, f"{name}-{''.join(elements)}.cif")
             path.write_text(prototype_cif(name, elements), encoding="utf-8")

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from mixsite.classify.geometry.elements import Elements
 from mixsite.classify.geometry.sites import MAX_SITES, wyckoff_sites
 from mixsite.classify.split import combination
 from mixsite.crystal.convert import as_crystal
@@ -34,11 +33,11 @@ def site_features(structure: Any, sites: int = 6, extra_features: bool = True) -
     return np.hstack(list(blocks.values()))[0]
 
 
-def site_row(crystal: Crystal, elements: Elements | None = None) -> dict[str, Any]:
+def site_row(crystal: Crystal) -> dict[str, Any]:
     """One row of the table of sites. Arrays are padded in front to six sites."""
-    found = wyckoff_sites(crystal, elements)
+    found = wyckoff_sites(crystal)
     composition = {name: atoms for name, atoms in crystal.composition.items() if atoms > 0}
-    scale = found.atoms / sum(len(site.positions) for site in crystal.sites)
+    scale = found.atoms / len(crystal.positions)
     row = {
         "formula": " ".join(f"{name}{n * scale:.4g}" for name, n in sorted(composition.items())),
         "combination": combination(composition),

@@ -13,14 +13,14 @@ def combination(elements: Iterable[str]) -> str:
     return "-".join(sorted(set(elements) - {"H"})) or "H"
 
 
-def lot(text: str) -> float:
+def hash_fraction(text: str) -> float:
     """A number in [0, 1) that depends on the text alone, on any machine and in any release."""
     return int.from_bytes(hashlib.sha256(text.encode()).digest()[:6]) / 2**48
 
 
 def side(elements: str, split: Split) -> str:
     """The side of a `combination`. It stays the same when the collection grows."""
-    drawn = lot(elements)
+    drawn = hash_fraction(elements)
     if drawn < split.test:
         return TEST
     return VALIDATION if drawn < split.test + split.validation else TRAINING

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
+from mixsite.classify.networks.results import COLUMNS
 from mixsite.classify.settings import (
     DEFAULT_NETWORK,
     OTHER,
@@ -16,28 +17,9 @@ from mixsite.classify.settings import (
 )
 from mixsite.errors import MixsiteError
 from mixsite.files import PathLike, file_digest, read_json, write_json
-from mixsite.settings import Settings
 
 RESULT = "classification-result", 1
-TABLES = ("scores", "confusion", "unused_others", "retrieved", "lattices", "ablation")
-
-
-class LabelJob(Settings):
-    """All that the labels depend on besides the collection."""
-
-    definitions: str | None
-    digest: str | None
-    limits: Limits
-
-
-class DefaultNetworkJob(Settings):
-    network: DefaultNetwork
-    split: Split
-
-
-class SiteNetworkJob(Settings):
-    network: SiteNetwork
-    split: Split
+TABLES = tuple(COLUMNS)
 
 
 def collection_state(settings: ClassificationSettings) -> dict[str, str | None]:
@@ -61,7 +43,7 @@ def label_settings(settings: ClassificationSettings) -> dict[str, object]:
                 f"from {', '.join(known)}, or add it to the file classification.definitions."
             )
     digest = file_digest(path) if path else None
-    return LabelJob(definitions=path, digest=digest, limits=settings.limits).model_dump()
+    return {"definitions": path, "digest": digest, "limits": settings.limits.model_dump()}
 
 
 def network_settings(settings: ClassificationSettings) -> dict[str, dict[str, object]]:
@@ -82,15 +64,17 @@ def terminal() -> TextIO:
 def write_labels(
     sites: PathLike,
     frameworks: PathLike,
-    job: LabelJob,
+    settings: Mapping[str, Any],
     table: PathLike,
     listing: PathLike,
     skipped: PathLike,
 ) -> None:
+    """Label the compounds of the two scans. `settings` comes from `label_settings`."""
     from mixsite.classify.rules.labels import label_compounds, write_compounds
     from mixsite.tables import write_csv
 
-    compounds, unreadable = label_compounds(sites, frameworks, job.definitions, job.limits)
+    limits = Limits.of(settings["limits"])
+    compounds, unreadable = label_compounds(sites, frameworks, settings["definitions"], limits)
     write_csv(unreadable, skipped)
     if compounds.empty:
         reason = f" ({unreadable['error'].iloc[0]})" if len(unreadable) else ""
@@ -104,28 +88,24 @@ def write_labels(
 
 
 def train(
-    name: str,
-    features: PathLike,
-    settings: Mapping[str, object],
-    folder: PathLike,
-    result: PathLike,
+    name: str, features: PathLike, settings: Mapping[str, Any], folder: PathLike, result: PathLike
 ) -> None:
+    """Train one network and save it in `folder`. `settings` comes from `network_settings`."""
     Path(folder).mkdir(parents=True, exist_ok=True)
+    network, split = settings["network"], Split.of(settings["split"])
     if name == DEFAULT_NETWORK:
         from mixsite.classify.networks.default_network import train_default_network
         from mixsite.classify.networks.examples import read_examples
 
-        default = DefaultNetworkJob.model_validate(settings)
-        classifier, found = train_default_network(
-            read_examples(features), default.network, default.split
-        )
+        examples = read_examples(features)
+        classifier, found = train_default_network(examples, DefaultNetwork.of(network), split)
         classifier.save(Path(folder, "network.npz"))
     else:
         from mixsite.classify.networks.site_networks import train_site_network
         from mixsite.classify.rules.labels import read_compounds
 
-        job = SiteNetworkJob.model_validate(settings)
-        model, found = train_site_network(name, read_compounds(features), job.network, job.split)
+        compounds = read_compounds(features)
+        model, found = train_site_network(name, compounds, SiteNetwork.of(network), split)
         model.save(Path(folder, "network.keras"))
     write_json(result, *RESULT, {"network": name, **found})
 

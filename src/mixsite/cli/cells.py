@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from mixsite.cli.count import print_notes
+from mixsite.cli.notes import print_notes
 from mixsite.crystal.crystal import Crystal
 from mixsite.errors import MixsiteError
 from mixsite.orderings.derivative_counts import count_derivatives
@@ -70,7 +70,7 @@ def write(crystal: Crystal, settings: OrderingSettings, cells: str, output: Path
         )
     mixture, summary = count(crystal, settings, cells)
     print(describe(summary), flush=True)
-    print_notes(summary)
+    print_notes(summary["notes"])
     total = summary.get("at_most", summary)["configurations"]
     if not total:
         raise MixsiteError(f"{crystal.source}: has no ordering in these cells. Choose others.")

@@ -2,12 +2,12 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from mixsite.cli.notes import print_notes
 from mixsite.errors import MixsiteError
 
 if TYPE_CHECKING:
@@ -96,27 +96,22 @@ def command(
 
         summary = build_space(crystal, settings).summary()
         print(json.dumps(summary, indent=1) if as_json else describe(summary))
-    print_notes(summary)
+    print_notes(summary["notes"])
 
 
 def from_options(options: dict[str, Any]) -> tuple["Crystal", "OrderingSettings"]:
-    """The crystal that a command's arguments name; those named like a setting become it."""
+    """The crystal and settings that a command's arguments give. Refuses to overwrite the input."""
     from pydantic import ValidationError
 
     from mixsite.crystal.convert import as_crystal
     from mixsite.orderings.settings import OrderingSettings
 
     given = {key: options.get(key) for key in OrderingSettings.model_fields}
-    given["counts"] = {
-        name: [int(end) for end in value.split(":")] if ":" in value else int(value)
-        for name, value in _pairs("counts", options, r"[0-9]{1,9}(:[0-9]{1,9})?", "Pb1=8,Sn1=0:4")
-    }
-    given["charges"] = {
-        name: float(value)
-        for name, value in _pairs("charges", options, r"[-+]?[0-9]*\.?[0-9]+", "Fe=3,O=-2")
-    }
-    given["substitute"] = parse_substitute(options["substitute"])
-    if options["exchange_sites"]:
+    count, charge = r"[0-9]{1,9}(:[0-9]{1,9})?", r"[-+]?[0-9]*\.?[0-9]+"
+    given["counts"] = _by_name("counts", given["counts"], int, count, "Pb1=8,Sn1=0:4")
+    given["charges"] = _by_name("charges", given["charges"], float, charge, "Fe=3,O=-2")
+    given["substitute"] = parse_substitute(given["substitute"])
+    if options.get("exchange_sites"):
         given["exchange"] = [label.strip() for label in options["exchange_sites"].split(",")]
     try:
         settings = OrderingSettings.model_validate(
@@ -132,17 +127,15 @@ def from_options(options: dict[str, Any]) -> tuple["Crystal", "OrderingSettings"
         audit=options["audit"],
         tolerance=settings.symmetry_tolerance,
     )
+    if (output := options.get("output")) and output.exists() and output.samefile(options["cif"]):
+        raise MixsiteError(f"{output}: is the input, and would be overwritten. Name another file.")
     return crystal, settings
 
 
 def parse_substitute(words: list[str] | None) -> dict[str, float | list[float]]:
     """The values of `--substitute`, as the setting of that name has them."""
     number, example = r"([0-9]+\.?[0-9]*|\.[0-9]+)([eE]-[0-9]+)?", "I@Br=0.25 or Au@Cu=0:1"
-    pairs = _pairs("substitute", {"substitute": words}, f"{number}(:{number})?", example)
-    return {
-        name: [float(end) for end in value.split(":")] if ":" in value else float(value)
-        for name, value in pairs
-    }
+    return _by_name("substitute", words, float, f"{number}(:{number})?", example)
 
 
 def describe(summary: dict[str, Any]) -> str:
@@ -174,16 +167,14 @@ def describe(summary: dict[str, Any]) -> str:
     return "\n".join([*lines, "", *advice]).rstrip()
 
 
-def print_notes(summary: dict[str, Any]) -> None:
-    for note in summary["notes"]:
-        print(f"Note: {note}", file=sys.stderr)
-
-
-def _pairs(key: str, options: dict[str, Any], pattern: str, example: str) -> list[tuple[str, str]]:
-    pairs: dict[str, str] = {}
-    for item in filter(str.strip, ",".join(options[key] or []).split(",")):
+def _by_name(
+    option: str, words: list[str] | None, number: type, pattern: str, example: str
+) -> dict[str, Any]:
+    """An option's NAME=VALUE items, each value as a `number`, or as a list for LOW:HIGH."""
+    values: dict[str, Any] = {}
+    for item in filter(str.strip, ",".join(words or []).split(",")):
         name, _, value = (part.strip() for part in item.rpartition("="))
-        if not name or name in pairs or not re.fullmatch(pattern, value):
-            raise MixsiteError(f"--{key}: cannot use {item!r}. Name each once, as in {example}.")
-        pairs[name] = value
-    return list(pairs.items())
+        if not name or name in values or not re.fullmatch(pattern, value):
+            raise MixsiteError(f"--{option}: cannot use {item!r}. Name each once, as in {example}.")
+        values[name] = [number(end) for end in value.split(":")] if ":" in value else number(value)
+    return values

@@ -9,7 +9,6 @@ from typing import Annotated
 from typer import Option
 
 from mixsite.cli import count as shared
-from mixsite.errors import MixsiteError
 
 
 def command(
@@ -54,8 +53,6 @@ def command(
     from mixsite.orderings.space import build_space
     from mixsite.sampling.lowest_ewald import write_configurations
 
-    if output.exists() and output.samefile(cif):
-        raise MixsiteError(f"{output}: is the input, and would be overwritten. Name another file.")
     if cells is not None:
         from mixsite.cli.cells import write
 
@@ -65,7 +62,7 @@ def command(
         summary = space.summary()
         print(shared.describe(summary), flush=True)
         visited = space.visited
-        shared.print_notes(summary)
+        shared.print_notes(summary["notes"])
         with _progress_bar(visited) as progress:
             rows = write_configurations(space, output, progress)
     print(f"\nWrote {rows:,} configuration{'s' * (rows != 1)} to {output}")

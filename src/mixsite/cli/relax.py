@@ -10,8 +10,8 @@ from mixsite.errors import MixsiteError
 if TYPE_CHECKING:
     from ase import Atoms
 
+    from mixsite.calculators.potential.record import Relaxation
     from mixsite.calculators.potential.settings import PotentialSettings
-    from mixsite.calculators.potential.store import Relaxation
 
 BLOCK = 200
 """Structures per core between two lines of progress, and so in memory."""

@@ -30,7 +30,7 @@ def command(
     from mixsite.calculators.imports.external import is_table_or_runs
     from mixsite.cli.inputs import named, read_known, read_listed, read_parent
     from mixsite.lattice.mapping import describe_symmetry, map_structures
-    from mixsite.learning.structures import select_with_landscape
+    from mixsite.learning.selection import select_with_choice
     from mixsite.orderings.structures import read_structures
 
     pool, lattice = read_structures(structures), read_parent(parent, substitute)
@@ -47,7 +47,7 @@ def command(
             # In the candidates' own cell, they need no structure to be built and matched.
             data = read_known(known, None if isinstance(X, list) else X, lattice, accept)
     with named(structures):
-        rows, landscape = select_with_landscape(
+        rows, choice = select_with_choice(
             pool.structures,
             count,
             data and data.orderings,
@@ -55,12 +55,11 @@ def command(
             lattice,
             seed,
         )
-    assert landscape.posterior is not None
-    typer.echo(describe_symmetry(landscape.posterior.parent), err=True)
-    if landscape.computed.sum() > 1 and len(rows):
+    typer.echo(describe_symmetry(choice.posterior.parent), err=True)
+    if len(choice.known) > 1 and len(rows):
         typer.echo(
-            f"From {landscape.computed.sum()} known energies, the expected mean absolute error of "
-            f"the others is {landscape.error:.2g} meV/atom.",
+            f"From {len(choice.known)} known energies, the expected mean absolute error of "
+            f"the others is {choice.error:.2g} meV/atom.",
             err=True,
         )
     if len(rows) < count:

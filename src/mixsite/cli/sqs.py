@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from mixsite.cli import count as shared
-from mixsite.errors import MixsiteError
 
 if TYPE_CHECKING:
     from mixsite.sampling.sqs import Sqs
@@ -42,18 +41,16 @@ def command(
     seed: Annotated[int, Option(help="Another seed gives another structure.")] = 0,
 ) -> None:
     """Make a special quasirandom structure: the ordering most like the random crystal."""
-    crystal, settings = shared.from_options({**locals(), "exchange_sites": None})
+    crystal, settings = shared.from_options(locals())
 
     from mixsite.orderings.storage import output_kind, write_configurations
     from mixsite.sampling.sqs import sqs
 
-    if output.exists() and output.samefile(cif):
-        raise MixsiteError(f"{output}: is the input, and would be overwritten. Name another file.")
     output_kind(output, 1)
     found = sqs(crystal, settings, sites=sites, cutoff=cutoff, effort=effort)
     write_configurations(found.configuration, output)
     print(describe(found))
-    shared.print_notes({"notes": found.notes})
+    shared.print_notes(found.notes)
     print(f"\nWrote {output}")
 
 

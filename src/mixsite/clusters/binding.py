@@ -23,15 +23,11 @@ class Binding:
         """(the parent's mixed sites, primitive cells) sites of the geometry."""
         self.surroundings = self.supercell.index(points[:, 0], self.cells[:, None] + points[:, 1:])
         """(primitive cells, points) sites of the geometry."""
-        allowed = np.zeros((len(parent.allowed), 256), dtype=bool)
-        for row, states in zip(allowed, parent.allowed, strict=True):
-            row[list(states)] = True
-        self._allowed = allowed
 
     def states(self, configurations: Configurations) -> np.ndarray:
         """(configurations, sites) states of every site."""
         states = configurations.geometry.numbers(configurations.occupations)
-        if not self._allowed[self.supercell.basis, states].all():
+        if not self.supercell.parent.admitted[self.supercell.basis, states].all():
             raise MixsiteError(
                 "An ordering has a species on a site where the model's parent lattice has none. "
                 "Fit the model with a parent that allows it."

@@ -15,12 +15,11 @@ from mixsite.clusters.hamiltonian import Hamiltonian, Interaction
 from mixsite.clusters.lattice_orbits import Orbit, find_orbits
 from mixsite.clusters.orbits import MAX_ORDER, Clusters
 from mixsite.clusters.variables import Variable, site_variables
-from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.coulomb import COULOMB
 from mixsite.lattice.geometry import Geometry
 from mixsite.lattice.orderings import Orderings
 from mixsite.lattice.parent import ParentLattice
-from mixsite.lattice.states import DOWN, atomic_numbers
+from mixsite.lattice.states import NUMBER_OF, without_spins
 
 NON_METALS = frozenset({1, 6, 7, 8, 9, 15, 16, 17, 33, 34, 35, 51, 52, 53})
 """A crystal with one of these may be ionic, and gets Ewald terms."""
@@ -64,7 +63,7 @@ class ClusterSpace:
     ) -> None:
         """`orbits`, the chemical ones and those of the spins, are given only by `from_arrays`."""
         self.parent = parent
-        self.species = [state for state in parent.species if state < DOWN]
+        self.species = list(without_spins(parent.species))
         variables = site_variables(parent, spin=False), site_variables(parent, spin=True)
         if orbits is None:
             widths, spins = (np.array(list(map(len, kind))) for kind in variables)
@@ -114,14 +113,14 @@ class ClusterSpace:
         """The number of primitive cells behind each row of `design`."""
         return design[:, : len(self.species)].sum(axis=1) / len(self.parent.mixed)
 
-    def design(self, X: Configurations | Orderings) -> np.ndarray:
+    def design(self, X: Orderings) -> np.ndarray:
         """(orderings, columns) sums over each ordering's cell."""
         design = np.zeros((len(X), len(self)))
         counts, sums, ewald, mean_field = self.split(design)
         waiting: list[tuple[np.ndarray, np.ndarray]] = []
         for rows, binding, states in self._blocks(X):
             mixed = states[:, binding.sites]
-            present = atomic_numbers(mixed).reshape(len(rows), -1, 1) == self.species
+            present = NUMBER_OF[mixed].reshape(len(rows), -1, 1) == self.species
             counts[rows] = present.sum(axis=1)
             if self.charges:
                 sites = np.arange(len(self.parent.mixed))[:, None]
@@ -154,7 +153,7 @@ class ClusterSpace:
         parent = self.parent
         energies: dict[Orbit, np.ndarray] = {}
         for orbit in self._site_orbits:
-            states = atomic_numbers(np.array(parent.allowed[orbit.basis[0]]))
+            states = NUMBER_OF[np.array(parent.allowed[orbit.basis[0]])]
             energies[orbit] = potentials[np.searchsorted(self.species, states)]
         by_site = {orbit.sites[:, 0, 0].min(): orbit for orbit in energies}
         for term, weight in zip(self.terms, weights, strict=True):
@@ -260,11 +259,9 @@ class ClusterSpace:
         scales = [np.prod([v.scale for v in term.products[0]]) for term in self.terms]
         return sites[first], clusters, np.array([v.integers for v in kinds])[kind], np.array(scales)
 
-    def _blocks(
-        self, X: Configurations | Orderings
-    ) -> Iterator[tuple[np.ndarray, Binding, np.ndarray]]:
+    def _blocks(self, X: Orderings) -> Iterator[tuple[np.ndarray, Binding, np.ndarray]]:
         """A few rows of one cell at a time, with the states of all their sites."""
-        for rows, part in X.by_cell() if isinstance(X, Orderings) else [(np.arange(len(X)), X)]:
+        for rows, part in X.by_cell():
             if part.geometry not in self._bindings:
                 if len(self._bindings) >= MOST_BINDINGS:
                     self._bindings.clear()

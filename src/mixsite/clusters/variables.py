@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixsite.lattice.parent import ParentLattice
-from mixsite.lattice.states import DOWN
+from mixsite.lattice.states import NUMBER_OF, REVERSED, SPIN_OF, without_spins
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,12 @@ class Variable:
     @property
     def integers(self) -> np.ndarray:
         """Its value for each of the 256 states, before scaling. Sums of these are exact."""
-        table = np.zeros(DOWN)
+        table = np.zeros(256)
         if self.spin:
             table[self.species[self.rank]] = 1
         else:
             table[list(self.species[: self.rank + 1])] = [-1] * self.rank + [self.rank]
-        return np.r_[table, -table if self.spin else table]
+        return table[NUMBER_OF] * (SPIN_OF if self.spin else 1)
 
     @property
     def scale(self) -> float:
@@ -44,7 +44,9 @@ def site_variables(parent: ParentLattice, spin: bool) -> list[list[Variable]]:
     """Each basis site's spin variables, or its chemical ones."""
     found = []
     for states in parent.allowed:
-        species = tuple(sorted(state for state in states if state < DOWN))
-        ranks = [rank for rank, z in enumerate(species) if (z + DOWN in states if spin else rank)]
+        species = tuple(sorted(without_spins(states)))
+        ranks = [
+            rank for rank, z in enumerate(species) if (REVERSED[z] in states if spin else rank)
+        ]
         found.append([Variable(species, rank, spin) for rank in ranks])
     return found

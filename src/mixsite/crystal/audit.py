@@ -11,6 +11,7 @@ import numpy as np
 
 from mixsite.crystal.crystal import Crystal
 from mixsite.crystal.distances import close_pairs, contact_limit, neighbours
+from mixsite.crystal.elements import GRAMS_PER_CM3
 from mixsite.crystal.expansion import FULL, Expansion
 from mixsite.crystal.rows import Row, listing
 from mixsite.errors import MixsiteError
@@ -19,8 +20,6 @@ MISSING_HYDROGEN = "hydrogen without positions"
 
 _SPLIT_FULL = 1.1
 """The most to which the freely refined occupancies of one split atom may add up."""
-_GRAMS_PER_CM3 = 1.66054
-"""One atomic mass unit per Å³."""
 _ROUNDING_STRAIN = 1e-3
 _MAX_VOLUME = 1e4
 """Å³ per atom. Even a molecule in a box of vacuum has less."""
@@ -61,7 +60,7 @@ def refuse(findings: list[Finding], source: str) -> None:
 
 
 def check_contents(expansion: Expansion, claims: Claims) -> list[Finding]:
-    """Everything but distances, the likeliest root cause first."""
+    """The findings of every check but that of distances, the likeliest root cause first."""
     findings = []
     if expansion.overfull:
         sums = listing([f"{label} ({total:.4g})" for label, total in expansion.overfull.items()])
@@ -138,7 +137,7 @@ def _holds_site_fractions(expansion: Expansion) -> bool:
 
 def check_distances(crystal: Crystal) -> list[Finding]:
     """Find atoms that are too close to coexist, and too often present to avoid each other."""
-    volume = abs(np.linalg.det(crystal.cell)) / sum(len(site.positions) for site in crystal.sites)
+    volume = abs(np.linalg.det(crystal.cell)) / len(crystal.positions)
     if not 0.5 < volume < _MAX_VOLUME:
         cause = f"the cell has {volume:.3g} Å³ per atom position"
         return [Finding("cell size", cause, "Check that its lengths are in Å")]
@@ -159,17 +158,16 @@ class Crowd(NamedTuple):
     """Positions that are all too close to each other, and hold more than one atom on average."""
 
     sites: list[int]
-    """That of each position."""
+    """The index of each position's site."""
     filling: float
+    """The sum of the occupancies."""
     distance: float
-    """The longest from the first position."""
+    """The longest distance from the first position, in Å."""
 
 
 def crowds(crystal: Crystal) -> Iterator[Crowd]:
-    sites = crystal.sites
-    positions = np.concatenate([site.positions for site in sites])
-    sizes = [len(site.positions) for site in sites]
-    owners = np.repeat(range(len(sites)), sizes)
+    """The crowds about the first position of each site."""
+    sites, positions, owners = crystal.sites, crystal.positions, crystal.site_indices
     # A shared site is judged by its smallest element, so that no possible ordering is refused.
     smallest = [
         min((o.element for o in site.occupants), key=lambda name: contact_limit(name, "C"))
@@ -180,7 +178,7 @@ def crowds(crystal: Crystal) -> Iterator[Crowd]:
     kinds = kinds[owners]
     filling = np.array([site.occupancy for site in sites])[owners]
 
-    firsts = np.cumsum(sizes) - sizes
+    firsts = np.searchsorted(owners, np.arange(len(sites)))
     i, j, distances = neighbours(crystal.cell, positions[firsts], positions, limits.max())
     i = firsts[i]
     clash = (i != j) & (distances < limits[kinds[i], kinds[j]])
@@ -285,7 +283,7 @@ def _check_formula_units(
         return []
     cause = f"the cell holds {units:.4g} formula units, but the file says Z = {stated:g}"
     mass = sum(gemmi.Element(name).weight * amount for name, amount in claims.formula.items())
-    density = _GRAMS_PER_CM3 * mass * units / abs(np.linalg.det(expansion.crystal.cell))
+    density = GRAMS_PER_CM3 * mass * units / abs(np.linalg.det(expansion.crystal.cell))
     if confirmed or (claims.density and abs(density / claims.density - 1) < 0.03):
         return [Finding("Z misstated", cause)]
     remedy = "Check the space group and its origin; if they are right, correct Z"

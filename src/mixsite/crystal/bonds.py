@@ -1,9 +1,9 @@
 """Covalent bonds, and the molecules that ordering atom by atom would tear apart."""
 
+from dataclasses import replace
 from functools import cache
 
 import gemmi
-import numpy as np
 
 from mixsite.crystal.crystal import Crystal
 from mixsite.crystal.distances import contact_limit, neighbours
@@ -35,13 +35,13 @@ def torn_bonds(crystal: Crystal) -> str:
     That is so where one end of a covalent bond is often empty. An atom that is only split over
     close positions is always there, and is no cause unless its partner is split too.
     """
-    sites = [site for site in crystal.sites if not site.molecules]
+    sites = tuple(site for site in crystal.sites if not site.molecules)
     if all(site.occupancy >= _WHOLE for site in sites):
         return ""
     main = [max(site.occupants, key=lambda one: one.occupancy).element for site in sites]
     covalent = [k for k, element in enumerate(main) if element in _CENTRES | _LIGANDS]
-    positions = np.concatenate([site.positions for site in sites])
-    owners = np.repeat(range(len(sites)), [len(site.positions) for site in sites])
+    ungrouped = replace(crystal, sites=sites)
+    positions, owners = ungrouped.positions, ungrouped.site_indices
     bonds = []
     for k in covalent:
         if sites[k].occupancy >= _WHOLE:

@@ -16,7 +16,7 @@ from mixsite.crystal.audit import (
 )
 from mixsite.crystal.crystal import Crystal
 from mixsite.crystal.distances import neighbours
-from mixsite.crystal.document import Block, parse_number, read_block
+from mixsite.crystal.document import CELL_TAGS, Block, parse_number, read_block
 from mixsite.crystal.expansion import Expansion, expand
 from mixsite.crystal.finishing import finish
 from mixsite.crystal.groups import (
@@ -117,11 +117,9 @@ def _examine(block: Block, dots_are_zero: bool) -> tuple[Expansion, Claims, list
 
 def _read_cell(block: Block) -> tuple[np.ndarray, list[str]]:
     """Lattice vectors with a along x and b in the xy plane."""
-    tags = [f"_cell_length_{axis}" for axis in "abc"]
-    tags += [f"_cell_angle_{angle}" for angle in ("alpha", "beta", "gamma")]
     # The dictionary's default. A question mark says that the angle is unknown.
-    absent = [tag for tag in tags[3:] if block.columns.get(tag, ["."]) == ["."]]
-    values = [90 if tag in absent else block.number(block.text(tag), tag) for tag in tags]
+    absent = [tag for tag in CELL_TAGS[3:] if block.columns.get(tag, ["."]) == ["."]]
+    values = [90 if tag in absent else block.number(block.text(tag), tag) for tag in CELL_TAGS]
     lengths, angles = np.reshape(values, (2, 3))
     notes = [f"Took 90° for the missing {listing(absent)}."] if absent else []
     alpha, beta, gamma = np.cos(np.radians(angles)).round(15)

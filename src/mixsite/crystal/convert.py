@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -111,13 +112,11 @@ def _read_with_ase(source: str, block: str | None) -> Any:
 
 
 def _numbered(crystal: Crystal) -> Crystal:
-    serials: Counter[str] = Counter()
-    sites = []
-    for site in crystal.sites:
-        serials.update(occupant.element for occupant in site.occupants)
-        named = (replace(o, label=f"{o.element}{serials[o.element]}") for o in site.occupants)
-        sites.append(replace(site, occupants=tuple(named)))
-    return replace(crystal, sites=tuple(sites))
+    """The crystal with its occupants labelled Fe1, Fe2, O1 and so on."""
+    serials: dict[str, Iterator[int]] = defaultdict(lambda: count(1))
+    return crystal.with_occupants(
+        lambda one: replace(one, label=f"{one.element}{next(serials[one.element])}")
+    )
 
 
 def _ase_shares(atoms: Any) -> Iterator[_Share]:

@@ -1,6 +1,7 @@
 """A crystal as its CIF describes it: sites that may be shared or partly empty."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -68,7 +69,7 @@ class Crystal:
     """If the file has hydrogen without positions, the cause and the remedy. The orderings can
     still be counted, but listing them is refused: DFT on those structures would be wrong."""
     tolerance: Tolerance = "auto"
-    """That with which its symmetry was found."""
+    """The tolerance with which its symmetry was found."""
     grouped_sites: tuple[Site, ...] = ()
     """If there are disorder groups: `sites` again, with a site for each group in place of its
     atoms."""
@@ -79,6 +80,21 @@ class Crystal:
     def with_groups_as_sites(self) -> "Crystal":
         """The crystal that is ordered: each disorder group is one occupant of one site."""
         return replace(self, sites=self.grouped_sites or self.sites, grouped_sites=())
+
+    def with_occupants(self, change: Callable[[Occupant], Occupant]) -> "Crystal":
+        """A copy with `change` applied to each occupant, in the order of the sites."""
+        sites = (replace(site, occupants=tuple(map(change, site.occupants))) for site in self.sites)
+        return replace(self, sites=tuple(sites))
+
+    @property
+    def positions(self) -> np.ndarray:
+        """(positions, 3): the fractional coordinates of the whole cell, site after site."""
+        return np.concatenate([site.positions for site in self.sites])
+
+    @property
+    def site_indices(self) -> np.ndarray:
+        """For each of `positions`, the index of its site."""
+        return np.repeat(range(len(self.sites)), [len(site.positions) for site in self.sites])
 
     @property
     def composition(self) -> dict[str, float]:

@@ -51,7 +51,7 @@ def wrap(gaps: np.ndarray) -> np.ndarray:
 
 
 def squared_lengths(gaps: np.ndarray, cell: np.ndarray) -> np.ndarray:
-    """Of fractional vectors along the last axis, in Å²."""
+    """The squared length in Å² of each fractional vector of `gaps`, (..., 3)."""
     vectors = gaps.reshape(-1, 3) @ cell
     return np.einsum("ij,ij->i", vectors, vectors).reshape(gaps.shape[:-1])
 

@@ -14,6 +14,10 @@ import gemmi
 from mixsite.crystal.limits import MAX_ATOMS, MAX_BLOCKS, MAX_BYTES, MAX_ITEMS, MAX_OPERATIONS
 from mixsite.errors import MixsiteError
 
+CELL_TAGS = (
+    *(f"_cell_length_{axis}" for axis in "abc"),
+    *(f"_cell_angle_{angle}" for angle in ("alpha", "beta", "gamma")),
+)
 _WANTED = re.compile(
     r"_(cell_(length|angle|volume|formula)|atom_site_(?!aniso)|atom_type_|space_group_|symmetry_"
     r"|chemical_formula_sum|exptl_crystal_density_diffrn)"

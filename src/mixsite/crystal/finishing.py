@@ -78,11 +78,7 @@ def _without_zero_charges(crystal: Crystal) -> Crystal:
     charges = {occupant.charge for site in crystal.sites for occupant in site.occupants}
     if charges - {None} != {0} or len(crystal.composition) == 1:
         return crystal
-    sites = (
-        replace(site, occupants=tuple(replace(one, charge=None) for one in site.occupants))
-        for site in crystal.sites
-    )
-    return replace(crystal, sites=tuple(sites))
+    return crystal.with_occupants(lambda one: replace(one, charge=None))
 
 
 def _fit_split_sites(crystal: Crystal) -> Crystal:

@@ -35,7 +35,7 @@ class Group:
         return len(self.rotations)
 
     def images(self, positions: np.ndarray) -> np.ndarray:
-        """(positions, operations, 3)."""
+        """(positions, operations, 3): each fractional position under each operation."""
         turned = positions @ self.rotations.reshape(-1, 3).T.astype(float)
         return turned.reshape(len(positions), -1, 3) + self.translations
 
@@ -65,9 +65,12 @@ def stated_group(block: Block) -> tuple[Group | None, list[str]]:
             f"{block.source}: describes a modulated structure, in a superspace group. Export its "
             "average structure or a commensurate approximant as an ordinary CIF."
         )
-    if block.column("_space_group_symop_magn_operation_xyz"):
-        return _magnetic_group(block), [_MAGNETIC_NOTE]
-    listed = block.column("_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz")
+    if magnetic := block.column("_space_group_symop_magn_operation_xyz"):
+        magnetic += block.column("_space_group_symop_magn_centering_xyz")
+        # The fourth part of each is its time reversal.
+        listed = [",".join(text.split(",")[:3]) for text in magnetic]
+    else:
+        listed = block.column("_space_group_symop_operation_xyz", "_symmetry_equiv_pos_as_xyz")
     if not listed:
         hall = block.text("_space_group_name_hall", "_symmetry_space_group_name_hall")
         try:
@@ -78,18 +81,10 @@ def stated_group(block: Block) -> tuple[Group | None, list[str]]:
         group, added = _generate(tuple(listed))
     except ValueError as error:
         raise MixsiteError(f"{block.source}: {error}") from error
+    if magnetic:
+        return group, [_MAGNETIC_NOTE]
     note = f"The listed operators are not a whole group; {added} of their products were added."
     return group, [note] if added else []
-
-
-def _magnetic_group(block: Block) -> Group:
-    """A magnetic CIF's operations and centrings, without their time reversal."""
-    tags = ("_space_group_symop_magn_operation_xyz", "_space_group_symop_magn_centering_xyz")
-    listed = [",".join(text.split(",")[:3]) for tag in tags for text in block.column(tag)]
-    try:
-        return _generate(tuple(listed))[0]
-    except ValueError as error:
-        raise MixsiteError(f"{block.source}: {error}") from error
 
 
 def stated_symbol(block: Block) -> str:

@@ -32,9 +32,6 @@ def with_unique_labels(crystal: Crystal) -> Crystal:
     if not renamed:
         return crystal
     names = iter(labels)
-    sites = tuple(
-        replace(site, occupants=tuple(replace(o, label=next(names)) for o in site.occupants))
-        for site in crystal.sites
-    )
+    crystal = crystal.with_occupants(lambda one: replace(one, label=next(names)))
     note = f"Renamed repeated or unusable labels: {listing(renamed)}."
-    return replace(crystal, sites=sites, notes=(*crystal.notes, note))
+    return replace(crystal, notes=(*crystal.notes, note))

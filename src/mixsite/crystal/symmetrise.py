@@ -40,7 +40,7 @@ def symmetrise(crystal: Crystal, tolerance: float | Literal["auto"]) -> Crystal:
 
 def _unmoved(before: Crystal, after: Crystal) -> bool:
     """Whether making the symmetry exact changed no more than the last digits."""
-    old, new = (np.concatenate([site.positions for site in c.sites]) for c in (before, after))
+    old, new = before.positions, after.positions
     moved = len(neighbours(after.cell, old, new, TOLERANCE / 20)[0]) < len(old)
     return not moved and np.abs(after.cell - before.cell).max() < TOLERANCE / 20
 
@@ -57,8 +57,7 @@ def _symmetrise(crystal: Crystal, tolerance: float) -> Crystal:
     the distortions and distinctions that its authors refined are meant.
     """
     in_p1 = len(crystal.rotations) == 1
-    positions = np.concatenate([site.positions for site in crystal.sites])
-    owners = np.repeat(range(len(crystal.sites)), [len(site.positions) for site in crystal.sites])
+    positions, owners = crystal.positions, crystal.site_indices
     kinds: dict[object, int] = {}
     site_types = []
     for site in crystal.sites:

@@ -59,11 +59,9 @@ def find_symmetry(
     return dataset
 
 
-def space_group(
-    cell: ArrayLike, positions: ArrayLike, types: ArrayLike, tolerance: float = TOLERANCE
-) -> tuple[str, int]:
+def space_group(cell: ArrayLike, positions: ArrayLike, types: ArrayLike) -> tuple[str, int]:
     """The Hermann-Mauguin symbol and the number."""
-    dataset = find_symmetry(cell, positions, types, tolerance)
+    dataset = find_symmetry(cell, positions, types)
     return dataset.international, dataset.number
 
 

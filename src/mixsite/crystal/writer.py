@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mixsite.crystal.document import CELL_TAGS
 from mixsite.crystal.elements import SYMBOLS
 from mixsite.crystal.symmetry import space_group
 
@@ -18,13 +19,12 @@ def format_cif(
     name: str,
     extra: Mapping[str, object] | None = None,
     *,
-    group: tuple[str, int] | None = None,
     moments: ArrayLike | None = None,
 ) -> str:
     """A CIF in P1 of fractional `positions`; atomic number 0 is a vacancy and is left out.
 
-    The space group (symbol and number; found here unless given) and `extra` are written under
-    tags that start with _mixsite_, so that no reader applies the symmetry a second time.
+    The space group's symbol and number, and `extra`, are written under tags that start with
+    _mixsite_, so that no reader applies the symmetry a second time.
     `moments`, one signed number of Bohr magnetons for each position, make it a magnetic CIF.
     Collinear moments have no direction of their own, and are written along c.
     """
@@ -35,7 +35,7 @@ def format_cif(
         # Lengths and angles describe a right-handed cell, which would mirror the crystal.
         positions = -positions % 1
         cell = -cell
-    symbol, number = group or space_group(cell, positions, numbers)
+    symbol, number = space_group(cell, positions, numbers)
     serials: Counter[str] = Counter()
     labels, atoms = [], []
     for atomic_number, (x, y, z) in zip(numbers.tolist(), positions.tolist(), strict=True):
@@ -83,8 +83,7 @@ def cell_lines(cell: np.ndarray) -> list[str]:
     lengths = np.linalg.norm(cell, axis=1)
     cosines = cell @ cell.T / np.outer(lengths, lengths)
     angles = np.degrees(np.arccos(cosines[[1, 0, 0], [2, 2, 1]]))
-    tags = ["length_a", "length_b", "length_c", "angle_alpha", "angle_beta", "angle_gamma"]
-    return [f"_cell_{tag} {x:.10f}" for tag, x in zip(tags, [*lengths, *angles], strict=True)]
+    return [f"{tag} {x:.10f}" for tag, x in zip(CELL_TAGS, [*lengths, *angles], strict=True)]
 
 
 def loop(prefix: str, columns: str, rows: Iterable[str]) -> list[str]:

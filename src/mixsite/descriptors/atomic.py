@@ -11,8 +11,10 @@ import numpy as np
 from mixsite.descriptors.counts import chunks
 from mixsite.descriptors.definition import MOST_ELEMENTS, Definition, agrees, for_each
 from mixsite.descriptors.describe import shared_geometry
+from mixsite.descriptors.shared_sites import pair_weights
 from mixsite.lattice.configurations import Configurations
-from mixsite.lattice.geometry import VACANCY, Geometry
+from mixsite.lattice.geometry import Geometry
+from mixsite.lattice.states import VACANCY
 from mixsite.lattice.structures import Structures, atom_counts
 
 _FEWEST = 8
@@ -64,10 +66,7 @@ class AtomicAcsf:
         # DScribe lists the radial functions by element, then the angular ones by pair of elements.
         split = labels * (1 + len(settings.g2) + len(settings.g3))
         holds = (numbers[:, None, self._sites] == elements[:, None]).astype(float)
-        s, t = np.tril_indices(labels)
-        a, b = np.tril_indices(len(elements))
-        pairs = holds[:, a][..., s] * holds[:, b][..., t]
-        pairs += (a != b)[:, None] * holds[:, a][..., t] * holds[:, b][..., s]
+        pairs = pair_weights(holds, np.tril_indices)
         parts = []
         for weights, functions in zip(
             (holds, pairs), np.split(self._by_site, [split], axis=1), strict=True

@@ -8,8 +8,8 @@ from mixsite.crystal.distances import close_pairs
 from mixsite.descriptors.settings import AcsfSettings, MbtrGrid, MbtrSettings, SoapSettings
 from mixsite.errors import MixsiteError
 from mixsite.lattice.configurations import Configurations
-from mixsite.lattice.matching import same_shape, stack
 from mixsite.lattice.structures import Structures, atom_counts, take
+from mixsite.lattice.union import same_shape, stack
 from mixsite.settings import Settings
 
 

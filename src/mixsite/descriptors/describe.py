@@ -21,8 +21,11 @@ from mixsite.descriptors.spectra import SpectrumMap
 from mixsite.errors import MixsiteError
 from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.geometry import Geometry
-from mixsite.lattice.mapping import NoSharedLattice, infer_configurations, occupations_on
-from mixsite.lattice.matching import place
+from mixsite.lattice.mapping import (
+    NoSharedLattice,
+    ideal_occupations,
+    infer_configurations,
+)
 from mixsite.lattice.structures import Structures, as_structures, atom_counts, take
 
 if TYPE_CHECKING:
@@ -211,14 +214,8 @@ def shared_geometry(X: Structures) -> Configurations | None:
 
 def _on_geometry(geometry: Geometry, X: Structures) -> tuple[np.ndarray, Configurations]:
     """Which structures lie exactly on the geometry, and those as its configurations."""
-    if isinstance(X, Configurations):
-        try:
-            occupations, fits = occupations_on(geometry, X, EXACT), np.ones(len(X), dtype=bool)
-        except NoSharedLattice:
-            occupations, fits = X.occupations[:0], np.zeros(len(X), dtype=bool)
-    else:
-        numbers, fits = place(geometry, X, EXACT, stop_early=False)
-        occupations = np.ascontiguousarray(numbers[fits][:, geometry.mixed])
+    occupations, fits = ideal_occupations(geometry, X, EXACT)
+    occupations = occupations[fits]
     return fits, Configurations(geometry, occupations, np.ones(len(occupations), dtype=np.int8))
 
 

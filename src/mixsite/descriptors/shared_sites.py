@@ -5,10 +5,10 @@ So DScribe is given all the sites at once, with an element for each set of sites
 alike in all the structures, and its blocks are added up by what the sites really hold.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -40,6 +40,17 @@ def mbtr_vectors(definition: Definition, frames: list["Atoms"]) -> list[np.ndarr
     if others and not agrees(vectors[last], definition.vector(frames[last])):
         return for_each(definition.vector, frames)
     return [vectors[row] for row in range(len(frames))]
+
+
+def pair_weights(holds: np.ndarray, triangle: Callable[[int], Any]) -> np.ndarray:
+    """(..., pairs of elements, pairs of labels): 1 where those labels hold those elements.
+
+    `holds` is (..., elements, labels). `triangle` lists pairs in the descriptor's order, as
+    `np.triu_indices` or `np.tril_indices` does.
+    """
+    (a, b), (s, t) = map(triangle, holds.shape[-2:])
+    first, second = holds[..., a, :], holds[..., b, :]
+    return first[..., s] * second[..., t] + (a != b)[:, None] * first[..., t] * second[..., s]
 
 
 def _groups(definition: Definition, frames: list["Atoms"], rows: list[int]) -> Iterator[list[int]]:
@@ -85,18 +96,15 @@ def _together(definition: Definition, frames: list["Atoms"]) -> list[np.ndarray]
     orders = sorted(set(definition.settings.terms))
     tensors = {k: by_label.term(k, sites) for k in orders if k > 1}
     # DScribe lists pairs by the upper triangle, and triples by their centre and then likewise.
-    (s, t), (a, b) = np.triu_indices(labels), np.triu_indices(len(elements))
     vectors = []
     for atoms, numbers in zip(frames, held, strict=True):
         holds = (numbers == elements[:, None]).astype(float)
-        pairs = (
-            holds[a][:, s] * holds[b][:, t] + (a != b)[:, None] * holds[a][:, t] * holds[b][:, s]
-        )
+        pairs = pair_weights(holds, np.triu_indices)
         terms = [definition.term(1, atoms)] if 1 in orders else []
         if 2 in orders:
-            terms.append(pairs @ tensors[2].reshape(len(s), -1))
+            terms.append(pairs @ tensors[2].reshape(pairs.shape[1], -1))
         if 3 in orders:
             by_centre = holds @ tensors[3].reshape(labels, -1)
-            terms.append(pairs @ by_centre.reshape(len(elements), len(s), -1))
+            terms.append(pairs @ by_centre.reshape(len(elements), pairs.shape[1], -1))
         vectors.append(np.concatenate([term.ravel() for term in terms]))
     return vectors

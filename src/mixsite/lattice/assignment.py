@@ -4,8 +4,8 @@ import numpy as np
 
 from mixsite.crystal.distances import find_bonds
 from mixsite.crystal.elements import SYMBOLS
-from mixsite.lattice.geometry import VACANCY, Geometry
-from mixsite.lattice.parent import admitted
+from mixsite.lattice.geometry import Geometry
+from mixsite.lattice.states import VACANCY
 
 MAX_STRAIN = 0.15
 """The largest logarithmic stretch of the cell at constant volume. fcc to bcc takes 0.23."""
@@ -53,7 +53,7 @@ def assign(
     The sites are distinct, take their atoms' elements, leave only partly empty sites empty, and
     break no exclusion (pairs of columns). Among such choices they are the nearest.
     """
-    unit, table = spacing(geometry.cell, len(points)), admitted(geometry)
+    unit, table = spacing(geometry.cell, len(points)), geometry.admitted
     bonds = find_bonds(geometry.cell, points, geometry.positions, MAX_MOBILE_SHIFT * unit)
     close = table[bonds.j, VACANCY] | (bonds.distances < MAX_SHIFT * unit)
     bonds = bonds.take(close & table[bonds.j, numbers[bonds.i]])

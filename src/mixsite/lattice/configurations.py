@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mixsite.errors import MixsiteError
-from mixsite.lattice.geometry import VACANCY, Geometry
+from mixsite.lattice.geometry import Geometry
 from mixsite.lattice.ids import BLOCK, Naming, unknown_id
+from mixsite.lattice.states import VACANCY
 
 if TYPE_CHECKING:
     from ase import Atoms
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 class Configurations:
     geometry: Geometry
     occupations: np.ndarray
-    """(configurations, mixed sites) uint8 atomic numbers; 0 is a vacancy."""
+    """(configurations, mixed sites) uint8 `SiteState` codes: atomic numbers, 0 for a vacancy."""
     multiplicities: np.ndarray
     """How many arrangements are equivalent to each configuration."""
     weights: np.ndarray | None = None

@@ -7,20 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from mixsite.crystal.distances import nearest
-from mixsite.crystal.elements import SYMBOLS
 from mixsite.crystal.molecule import GROUP_STATES, Molecule, Molecules, marks
 from mixsite.crystal.symmetry import find_symmetry
-from mixsite.lattice.states import DOWN, atomic_numbers
-
-VACANCY = 0
-"""The atomic number of an empty site."""
-
-
-def species_name(number: int) -> str:
-    """The element's symbol, "vacancy", or "group1" and so on for the states of disorder groups."""
-    if number in GROUP_STATES:
-        return f"group{GROUP_STATES.index(number) + 1}"
-    return "vacancy" if number == VACANCY else SYMBOLS[number]
+from mixsite.lattice.states import NUMBER_OF, VACANCY, SiteState, without_spins
 
 
 def grid_keys(points: np.ndarray) -> np.ndarray:
@@ -49,7 +38,7 @@ class Geometry:
     positions: np.ndarray
     """(sites, 3) fractional coordinates of every site, fixed or mixed."""
     allowed: tuple[tuple[int, ...], ...]
-    """Per site, the sorted atomic numbers it may hold. A site with several is mixed."""
+    """Per site, the sorted codes of its possible `SiteState`s. A site with several is mixed."""
     labels: tuple[str, ...]
     """Per site, the name of its crystallographic site (`Site.label`)."""
     rotations: np.ndarray
@@ -73,7 +62,12 @@ class Geometry:
     @cached_property
     def contents(self) -> tuple[np.ndarray, np.ndarray]:
         """The elements' sorted atomic numbers, and (256, elements) atoms in each state."""
-        held = {state: [state % DOWN] for states in set(self.allowed) for state in states if state}
+        held = {
+            state: [SiteState.of(state).number]
+            for states in set(self.allowed)
+            for state in states
+            if state
+        }
         held |= {one.state: one.numbers.tolist() for one in self.molecules if one}
         elements = sorted({number for numbers in held.values() for number in numbers})
         table = np.zeros((256, len(elements)), dtype=np.int32)
@@ -88,8 +82,21 @@ class Geometry:
 
     @cached_property
     def species(self) -> tuple[int, ...]:
-        """The sorted atomic numbers that the mixed sites may hold."""
+        """The sorted codes of the states that the mixed sites may hold."""
         return tuple(sorted({number for site in self.mixed for number in self.allowed[site]}))
+
+    @cached_property
+    def admitted(self) -> np.ndarray:
+        """(sites, 256): whether each site may take each state."""
+        table = np.zeros((len(self.allowed), 256), dtype=bool)
+        for row, states in zip(table, self.allowed, strict=True):
+            row[list(states)] = True
+        return table
+
+    @cached_property
+    def has_spins(self) -> bool:
+        """Whether some site may point up or down."""
+        return self.species != without_spins(self.species)
 
     @cached_property
     def permutations(self) -> np.ndarray:
@@ -143,7 +150,7 @@ class Geometry:
         They come in the order of the sites. A vacancy gives none, and a disorder group several.
         """
         sites = self.atom_sites(occupations)
-        numbers, positions = atomic_numbers(self.numbers(occupations)[sites]), self.positions[sites]
+        numbers, positions = NUMBER_OF[self.numbers(occupations)[sites]], self.positions[sites]
         if self.molecules:
             grouped = numbers >= GROUP_STATES.start
             present = [one for one in self.molecules_at(np.unique(sites)) if one]

@@ -17,9 +17,10 @@ import numpy as np
 from mixsite.crystal.distances import close_pairs, find_bonds
 from mixsite.crystal.symmetry import TOLERANCE, find_symmetry
 from mixsite.errors import MixsiteError
-from mixsite.lattice.geometry import VACANCY, Geometry, species_name
+from mixsite.lattice.geometry import Geometry
+from mixsite.lattice.mapper import Mapper
 from mixsite.lattice.parent import ParentLattice
-from mixsite.lattice.placing import Placer
+from mixsite.lattice.states import VACANCY, species_name
 from mixsite.lattice.structures import element_counts
 from mixsite.lattice.union import NoSharedLattice, on_union
 
@@ -45,8 +46,8 @@ def infer_parent(frames: list["Atoms"]) -> ParentLattice:
     sample = np.unique(np.linspace(0, len(frames) - 1, _SAMPLE).astype(int))
     best, misses = None, len(sample) // 2 + 1
     for parent in sorted(_lattices(frames, elements, counts), key=_complexity)[:_LATTICES]:
-        placer = Placer(parent)
-        failures = (index for index in sample if isinstance(placer.place(frames[index]), str))
+        mapper = Mapper(parent)
+        failures = (index for index in sample if isinstance(mapper.place(frames[index]), str))
         # A looser lattice must do clearly better, or one stray frame would decide.
         allowed = misses if best is None else misses - len(sample) // 8
         if allowed > 0 and (missed := len(list(islice(failures, allowed)))) < allowed:
@@ -133,10 +134,10 @@ def _with_guests(
 ) -> Iterator[ParentLattice]:
     """The framework with partly empty sites wherever the frames have atoms of `guests`, if the
     frames have that framework. Each is completed by the framework's symmetry."""
-    placer, cell, seen, misses = Placer(framework), framework.cell, [], 0
+    mapper, cell, seen, misses = Mapper(framework), framework.cell, [], 0
     for frame in frames[:: 1 + len(frames) // (4 * _SAMPLE)]:
         mobile = np.isin(frame.numbers, guests)
-        if not isinstance(setting := placer.setting(frame[~mobile]), str):
+        if not isinstance(setting := mapper.setting(frame[~mobile]), str):
             seen.append(setting.points(frame)[mobile])
         elif (misses := misses + 1) > 3 + len(seen):
             return
@@ -181,9 +182,9 @@ def _labels(allowed: tuple[tuple[int, ...], ...], orbits: np.ndarray) -> tuple[s
 def _as_seen(parent: ParentLattice, frames: list["Atoms"]) -> ParentLattice:
     """The lattice with only those states on each kind of site that some frame has there."""
     orbits = np.unique(parent.site_images[0].min(axis=0), return_inverse=True)[1]
-    seen, placer = np.zeros_like(parent.admitted), Placer(parent)
+    seen, mapper = np.zeros_like(parent.admitted), Mapper(parent)
     for frame in frames:
-        if not isinstance(placed := placer.place(frame), str):
+        if not isinstance(placed := mapper.place(frame), str):
             seen[orbits[placed[0].basis], placed[1]] = True
         if (seen[orbits] == parent.admitted).all():
             return parent

@@ -1,7 +1,7 @@
 """Bare or relaxed structures as orderings: of a parent lattice, or of one cell that they share."""
 
 from collections import defaultdict
-from itertools import pairwise
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,21 +13,18 @@ from mixsite.crystal.elements import NUMBERS
 from mixsite.crystal.symmetry import TOLERANCE, space_group
 from mixsite.errors import MixsiteError
 from mixsite.files import PathLike
-from mixsite.lattice import matching
 from mixsite.lattice.assignment import MAX_SHIFT, assign, cell_fault, spacing
 from mixsite.lattice.configurations import Configurations
-from mixsite.lattice.geometry import VACANCY, Geometry
+from mixsite.lattice.geometry import Geometry
 from mixsite.lattice.orderings import Orderings
 from mixsite.lattice.parent import ParentLattice, Supercell
-from mixsite.lattice.structures import as_structures, ids_of
+from mixsite.lattice.states import VACANCY
+from mixsite.lattice.structures import Structures, as_structures, ids_of, take
 from mixsite.lattice.supercell import lay_out
-from mixsite.lattice.union import NoSharedLattice, on_union
+from mixsite.lattice.union import NoSharedLattice, on_union, read_off, same_shape
 
 if TYPE_CHECKING:
     from ase import Atoms
-
-RELAXED = 0.7
-"""Å by which an atom may lie off its site in a parent crystal. The cell may be strained by 7%."""
 
 
 class Mapped(NamedTuple):
@@ -62,11 +59,11 @@ def map_structures(
 def map_each(frames: Any, parent: ParentLattice | Crystal | PathLike | None = None) -> Mapped:
     """As `map_structures`, but frames that do not fit are set apart with their causes."""
     from mixsite.lattice.inference import infer_parent
-    from mixsite.lattice.placing import Placer
+    from mixsite.lattice.mapper import Mapper
 
     frames = frames if isinstance(frames, Orderings) else as_structures(frames)
     if isinstance(frames, Configurations) and parent is None:
-        frames = Orderings.of(ParentLattice.of(frames.geometry), [frames])
+        frames = Orderings.in_cell(frames)
     if isinstance(frames, Orderings) and (parent is None or parent is frames.parent):
         return Mapped(frames, np.arange(len(frames)), {})
     lattice = infer_parent(list(frames)) if parent is None else parent_of(parent)
@@ -76,10 +73,10 @@ def map_each(frames: Any, parent: ParentLattice | Crystal | PathLike | None = No
             "energies as a table of ids, or in the Parquet file that `mixsite enumerate` wrote."
         )
     names = frames.ids if isinstance(frames, Orderings) else ids_of(frames)
-    placer, rejected = Placer(lattice), {}
+    mapper, rejected = Mapper(lattice), {}
     found: dict[Supercell, dict[int, np.ndarray]] = defaultdict(dict)
     for index, frame in enumerate(frames):
-        placed = placer.place(frame)
+        placed = mapper.place(frame)
         if isinstance(placed, str):
             rejected[index] = placed
         else:
@@ -172,36 +169,50 @@ def infer_configurations(
     frames = as_structures(frames)
     if isinstance(frames, Configurations):
         return frames
-    geometry, numbers = (
-        _on_parent(frames, as_crystal(parent)) if parent else on_union(frames, tolerance)
-    )
-    occupations = np.ascontiguousarray(numbers[:, geometry.mixed])
+    if parent:
+        geometry, occupations = _in_own_cell(frames, as_crystal(parent))
+    else:
+        geometry, numbers = on_union(frames, tolerance)
+        occupations = np.ascontiguousarray(numbers[:, geometry.mixed])
     return Configurations(
         geometry, occupations, _multiplicities(geometry, occupations), names=ids_of(frames)
     )
 
 
-def occupations_on(geometry: Geometry, X: Any, tolerance: float = TOLERANCE) -> np.ndarray:
-    """(structures, mixed sites) occupations, for any order of atoms, origin and axes."""
+def occupations_on(geometry: Geometry, X: Any) -> np.ndarray:
+    """(structures, mixed sites) occupations of one cell. The structures may have relaxed, and have
+    any order of atoms, origin and axes."""
     X = as_structures(X)
-    if isinstance(X, Configurations):
-        occupations = _by_columns(geometry, X, tolerance)
-        if occupations is not None:
-            return occupations
-    chunks = []
-    # A small first chunk finds out early that a million structures do not fit.
-    edges = [0, *range(16, len(X), 4096), len(X)]
-    for start, stop in pairwise(edges):
-        numbers, fits = matching.place(geometry, list(X[start:stop]), tolerance)
-        if not fits.all():
+    occupations, fits = ideal_occupations(geometry, X, TOLERANCE)
+    others = np.flatnonzero(~fits)
+    # A small first batch finds out early that a million structures do not fit.
+    for rows in filter(len, np.split(others, [16])):
+        from mixsite.lattice.unfolding import unfold  # Numba is loaded only if it is needed.
+
+        parent = ParentLattice.of(geometry)
+        found, kept, causes = map_each(list(take(X, rows)), parent)
+        own = found.sizes == len(geometry.positions) // len(parent.positions)
+        items, placed = unfold(found[own], geometry)
+        occupations[rows[kept[own][items]]] = placed
+        if len(lost := np.setdiff1d(range(len(rows)), kept[own][items])):
             raise NoSharedLattice(
-                f"Structure {ids_of(X)[start + fits.argmin()]} is not an ordering of the lattice "
+                f"Structure {ids_of(X)[rows[lost[0]]]} is not an ordering of the lattice "
                 f"({len(geometry.positions)} sites, of which {_mixed_sites(geometry)} are mixed): "
-                "its cell, positions or the elements on a site differ. Fit with --parent CIF to "
-                "admit relaxed structures, or use a model that takes any, such as krr-mbtr."
+                f"{causes.get(lost[0], 'its cell is another')}. Remove it, or use a model that "
+                "takes any structures, such as krr-mbtr with no --parent."
             )
-        chunks.append(numbers[:, geometry.mixed])
-    return np.ascontiguousarray(np.concatenate(chunks))
+    return occupations
+
+
+def ideal_occupations(
+    geometry: Geometry, X: Structures, tolerance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Occupations, and which structures lie within `tolerance` Å of them as they stand."""
+    if isinstance(X, Configurations) and (rows := _by_columns(geometry, X, tolerance)) is not None:
+        return rows, np.ones(len(X), dtype=bool)
+    batches = (list(X[start : start + 4096]) for start in range(0, len(X), 4096))
+    occupations, fits = zip(*(read_off(geometry, one, tolerance) for one in batches), strict=True)
+    return np.concatenate(occupations), np.concatenate(fits)
 
 
 def describe_symmetry(geometry: Geometry) -> str:
@@ -228,32 +239,32 @@ def _by_columns(geometry: Geometry, X: Configurations, tolerance: float) -> np.n
         return None
     sites, offsets = nearest(theirs.cell, theirs.positions, geometry.positions)
     if (
-        not matching.same_shape(geometry.cell, theirs.cell, tolerance)
+        not same_shape(geometry.cell, theirs.cell, tolerance)
         or np.linalg.norm(offsets, axis=1).max() > tolerance
         or len(set(sites)) < len(sites)
     ):
         return None
     numbers = theirs.numbers(X.occupations)
-    for admitted, site in zip(matching.admitted(geometry), sites, strict=True):
+    for admitted, site in zip(geometry.admitted, sites, strict=True):
         if not admitted[list(theirs.allowed[site])].all() and not admitted[numbers[:, site]].all():
             return None
     return np.ascontiguousarray(numbers[:, sites[geometry.mixed]])
 
 
-def _on_parent(frames: list["Atoms"], parent: Crystal) -> tuple[Geometry, np.ndarray]:
-    from mixsite.lattice.placing import Placer
+def _in_own_cell(frames: list["Atoms"], crystal: Crystal) -> tuple[Geometry, np.ndarray]:
+    """The supercell of the crystal that all the frames have, in their axes, and the occupations."""
+    from mixsite.lattice.mapper import Mapper
 
-    lattice, misfit, tried = parent_of(parent), 0, set()
+    found = map_structures(frames, crystal)
     # Two supercells may have one shape, and a later frame may be the first to tell them apart.
-    while not isinstance(found := Placer(lattice).setting(frames[misfit]), str):
-        if (geometry := lattice.supercell(found.matrix)) in tried:
-            break
-        tried.add(geometry)
-        numbers, fits = matching.place(geometry, frames, RELAXED)
-        if fits.all():
-            return geometry, numbers
-        misfit = max(misfit, int(fits.argmin()))
+    for items, _ in found.by_cell() if np.ptp(found.sizes) == 0 else ():
+        setting = Mapper(found.parent).setting(frames[items[0]])
+        assert not isinstance(setting, str)
+        geometry = found.parent.supercell(setting.matrix)
+        with suppress(NoSharedLattice):
+            return geometry, occupations_on(geometry, frames)
+    other = ids_of(frames)[(found.part != found.part[0]).argmax()]
     raise NoSharedLattice(
-        f"Structure {ids_of(frames)[misfit]} does not fit {parent.source}. All structures must be "
-        f"the same supercell of it, each atom within {RELAXED} Å of a site that lists its element."
+        f"Structure {other} is in another supercell of {crystal.source} than the first. Give "
+        "structures of one supercell, or use the cluster model, which takes any."
     )

@@ -33,6 +33,11 @@ class Orderings:
         part = np.repeat(np.arange(len(parts)), sizes)
         return cls(parent, parts, part, np.arange(len(part)) - (np.cumsum(sizes) - sizes)[part])
 
+    @classmethod
+    def in_cell(cls, configurations: Configurations) -> "Orderings":
+        """Those of one cell, on the lattice that it is a supercell of."""
+        return cls.of(ParentLattice.of(configurations.geometry), [configurations])
+
     def __len__(self) -> int:
         return len(self.row)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,19 +10,11 @@ from numpy.typing import ArrayLike
 from mixsite.crystal.symmetry import find_symmetry, reduce_cell
 from mixsite.errors import MixsiteError
 from mixsite.lattice.geometry import Geometry, grid_keys, site_symmetry
-from mixsite.lattice.states import DOWN
+from mixsite.lattice.states import SiteState, without_spins
 from mixsite.lattice.supercell import adjugate, hermite_form, kept_rotations, lattice_points
 
 IDEAL = 1e-3
 """Å within which the sites of an ideal geometry coincide."""
-
-
-def admitted(geometry: Geometry) -> np.ndarray:
-    """(sites, 256): whether each site may take each state."""
-    table = np.zeros((len(geometry.allowed), 256), dtype=bool)
-    for row, states in zip(table, geometry.allowed, strict=True):
-        row[list(states)] = True
-    return table
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +25,12 @@ class ParentLattice(Geometry):
     """
 
     @classmethod
+    @lru_cache(maxsize=8)
     def of(cls, geometry: Geometry) -> "ParentLattice":
-        """The lattice that `geometry` is a supercell of, with the same axes and origin."""
+        """The lattice that `geometry` is a supercell of, with the same axes and origin.
+
+        It is kept, so that fits in one cell share their clusters.
+        """
         if isinstance(geometry, Supercell):
             return geometry.parent
         spins = [1] * len(geometry.allowed) if geometry.spins is None else geometry.spins.tolist()
@@ -69,14 +65,15 @@ class ParentLattice(Geometry):
         """The same lattice, where these elements may point up or down."""
         magnetic = set(elements)
         allowed = tuple(
-            (*states, *(z + DOWN for z in states if z in magnetic)) for states in self.allowed
+            (*states, *(SiteState(z, spin=-1).code for z in states if z in magnetic))
+            for states in self.allowed
         )
         return replace(self, allowed=allowed)
 
     @cached_property
-    def admitted(self) -> np.ndarray:
-        """(sites, 256): whether each site may take each state."""
-        return admitted(self)
+    def without_spins(self) -> "ParentLattice":
+        allowed = tuple(map(without_spins, self.allowed))
+        return replace(self, allowed=allowed) if self.has_spins else self
 
     @cached_property
     def site_images(self) -> tuple[np.ndarray, np.ndarray]:

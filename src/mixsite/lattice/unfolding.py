@@ -7,7 +7,7 @@ from mixsite.lattice.geometry import Geometry
 from mixsite.lattice.multiplicity import multiplicities
 from mixsite.lattice.orderings import Orderings
 from mixsite.lattice.parent import ParentLattice, Supercell
-from mixsite.lattice.states import atomic_numbers
+from mixsite.lattice.states import NUMBER_OF
 from mixsite.lattice.supercell import adjugate
 
 
@@ -30,6 +30,8 @@ def unfold(orderings: Orderings, geometry: Geometry) -> tuple[np.ndarray, np.nda
                 moved = offsets @ rotation.T + shifts[operation, basis]
                 items.append(own)
                 rows.append(states[:, cell.index(images[operation, basis], moved)])
+                if cell.size == target.size:
+                    break  # The other orientations differ only by the cell's own symmetry.
     return np.concatenate(items), np.concatenate(rows)
 
 
@@ -50,6 +52,6 @@ def respin(orderings: Orderings, parent: ParentLattice) -> Orderings:
 
 def on_cell(cell: Supercell, states: np.ndarray, names: np.ndarray | None = None) -> Configurations:
     """From rows of states on all the cell's sites. A spin that its lattice lacks is dropped."""
-    states = np.where(cell.parent.admitted[cell.basis, states], states, atomic_numbers(states))
+    states = np.where(cell.parent.admitted[cell.basis, states], states, NUMBER_OF[states])
     occupations = np.ascontiguousarray(states[:, cell.mixed])
     return Configurations(cell, occupations, multiplicities(cell, occupations), names=names)

@@ -1,15 +1,15 @@
-"""The sites of one cell that unrelaxed structures fill between them."""
+"""Unrelaxed structures of one cell, whose sites can be read off with no search."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mixsite.crystal.distances import close_pairs
+from mixsite.crystal.distances import close_pairs, nearest
 from mixsite.crystal.elements import SYMBOLS
 from mixsite.crystal.symmetry import find_symmetry
 from mixsite.errors import MixsiteError
-from mixsite.lattice import matching
-from mixsite.lattice.geometry import VACANCY, Geometry
+from mixsite.lattice.geometry import Geometry
+from mixsite.lattice.states import VACANCY
 from mixsite.lattice.structures import ids_of
 
 if TYPE_CHECKING:
@@ -26,18 +26,41 @@ class NoSharedLattice(MixsiteError):
     """The structures are not orderings of one set of sites in one cell."""
 
 
+def same_shape(cell: np.ndarray, others: np.ndarray, tolerance: float) -> np.ndarray:
+    """Whether each of `others` is `cell`, perhaps rotated, to a tenth of `tolerance` per Å."""
+    stretches = np.linalg.svd(np.linalg.inv(cell) @ others, compute_uv=False)
+    return np.abs(stretches - 1).max(axis=-1) <= tolerance / 10
+
+
+def read_off(
+    geometry: Geometry, frames: list["Atoms"], tolerance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """(frames, mixed sites) occupations, and whether each frame is within `tolerance` Å of them."""
+    owners, points, species = stack(frames)
+    sites, offsets = nearest(geometry.cell, geometry.positions, points)
+    numbers = np.zeros((len(frames), len(geometry.positions)), dtype=np.uint8)
+    close = np.linalg.norm(offsets, axis=1) <= tolerance
+    numbers[owners[close], sites[close]] = species[close]
+    fits = (
+        ((numbers > 0).sum(axis=1) == np.bincount(owners))
+        & geometry.admitted[np.arange(numbers.shape[1]), numbers].all(axis=1)
+        & same_shape(geometry.cell, np.array([frame.cell.array for frame in frames]), tolerance)
+    )
+    return np.ascontiguousarray(numbers[:, geometry.mixed]), fits
+
+
 def on_union(frames: list["Atoms"], tolerance: float) -> tuple[Geometry, np.ndarray]:
-    """The geometry, and the (frames, sites) atomic numbers on it."""
+    """The sites that the frames fill between them, and the (frames, sites) atomic numbers."""
     cell = frames[0].cell.array.copy()
     ids = ids_of(frames)
-    alike = matching.same_shape(cell, np.array([x.cell.array for x in frames]), tolerance)
+    alike = same_shape(cell, np.array([x.cell.array for x in frames]), tolerance)
     if not alike.all():
         raise _no_lattice(f"{ids[0]} and {ids[alike.argmin()]} have different cells")
-    owners, points, species = matching.stack(frames)
+    owners, points, species = stack(frames)
     most = _MOST_SITES_PER_ATOM * np.bincount(owners).max()
     positions, strays = points[owners == 0], np.arange(len(points))
     while True:
-        offsets = matching.nearest(cell, positions, points[strays])[1]
+        offsets = nearest(cell, positions, points[strays])[1]
         strays = strays[np.linalg.norm(offsets, axis=1) > tolerance]
         if not len(strays):
             break
@@ -50,7 +73,7 @@ def on_union(frames: list["Atoms"], tolerance: float) -> tuple[Geometry, np.ndar
             raise _no_lattice(f"the atoms of {ids[frame]} lie off the sites of those before it")
     positions = positions % 1 % 1
     numbers = np.zeros((len(frames), len(positions)), dtype=np.uint8)
-    numbers[owners, matching.nearest(cell, positions, points)[0]] = species
+    numbers[owners, nearest(cell, positions, points)[0]] = species
     doubled = (numbers > 0).sum(axis=1) < np.bincount(owners)
     if doubled.any():
         raise MixsiteError(
@@ -92,6 +115,15 @@ def on_union(frames: list["Atoms"], tolerance: float) -> tuple[Geometry, np.ndar
     return geometry, numbers
 
 
+def stack(frames: list["Atoms"]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Of every atom of every frame: the frame's index, fractional position and atomic number."""
+    return (
+        np.repeat(np.arange(len(frames)), [len(frame) for frame in frames]),
+        np.concatenate([frame.positions @ np.linalg.inv(frame.cell.array) for frame in frames]),
+        np.concatenate([frame.numbers for frame in frames]),
+    )
+
+
 def _with_dopants(
     cell: np.ndarray,
     positions: np.ndarray,
@@ -123,7 +155,7 @@ def _with_empty_sites(
     sites, kinds = positions, types
     for rotation, translation in zip(framework.rotations, framework.translations, strict=True):
         images = (positions[holey] @ rotation.T + translation) % 1 % 1
-        index, offsets = matching.nearest(cell, sites, images)
+        index, offsets = nearest(cell, sites, images)
         new = np.linalg.norm(offsets, axis=1) > 2 * tolerance
         sites, kinds = np.vstack([sites, images[new]]), np.append(kinds, types[holey][new])
         # The framework may be more symmetric than the crystal.

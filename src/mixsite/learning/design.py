@@ -1,7 +1,9 @@
-"""The batch of energies that most lowers the total variance of the others."""
+"""Experimental design: the energies that most lower the total variance of others."""
 
 import numpy as np
 from scipy.linalg.blas import dger
+
+from mixsite.models.cluster.posterior import Belief
 
 SWEEPS = 6
 MOST_EXCHANGED = 100
@@ -9,29 +11,39 @@ MOST_EXCHANGED = 100
 
 
 class Design:
-    """Each candidate's energy is `loadings @ normal` plus noise of the given variance.
+    """The variance to be lowered is that of `targets @ normal`, in the `candidates`' variables.
 
-    The variance to be lowered is that of `targets @ normal`. It does not depend on the energies
-    that DFT will find, so a whole batch is planned without them.
+    It does not depend on the energies that will be found, so a whole batch is planned without them.
     """
 
-    def __init__(
-        self,
-        loadings: np.ndarray,
-        noise: np.ndarray,
-        targets: np.ndarray,
-        costs: np.ndarray | None = None,
-    ) -> None:
-        """With `costs`, the gain per cost decides, and only the targets' variance counts."""
-        self.loadings, self.noise, self.targets, self.costs = loadings, noise, targets, costs
-        self.variances = np.square(loadings).sum(axis=1)
-        self.shared = targets @ loadings.T
-        self.covariance = np.eye(loadings.shape[1])
-        self.open = np.ones(len(loadings), dtype=bool)
+    def __init__(self, candidates: Belief, targets: np.ndarray, costs: np.ndarray) -> None:
+        self.loadings, self.noise, self.costs = candidates.loadings, candidates.noise, costs
+        # Targets matter only through the triangular factor of their loadings.
+        self.targets = np.asarray(np.linalg.qr(targets, mode="r"))
+        self.variances = np.square(self.loadings).sum(axis=1)
+        self.shared = self.targets @ self.loadings.T
+        self.covariance = np.eye(self.loadings.shape[1])
+        self.open = np.ones(len(costs), dtype=bool)
 
-    def fill(self, count: int) -> list[int]:
-        """Add the best candidates one by one, then exchange each for the best given the rest."""
-        batch = [self.add(self.best()) for _ in range(count)]
+    def best(self) -> int:
+        """The open candidate that lowers the variance most for its cost."""
+        gains = np.einsum("ij,ij->j", self.shared, self.shared) / self.costs
+        gains = np.where(self.open, gains / (self.variances + self.noise), -np.inf)
+        # Gains equal but for rounding go to the first, so that every machine chooses alike.
+        return int((gains >= (1 - 1e-4) * gains.max()).argmax())
+
+    def add(self, index: int) -> int:
+        """Condition on one candidate's energy, and return its index."""
+        self._update(index, 1)
+        return index
+
+    def best_batch(self, given: list[int], count: int) -> list[int]:
+        """`given`, and the others that make the best `count`, for candidates of equal cost.
+
+        They are added one by one, and then each is exchanged for the best given the rest.
+        """
+        fixed = [self.add(index) for index in given]
+        batch = [self.add(self.best()) for _ in range(min(count - len(fixed), self.open.sum()))]
         for _ in range(SWEEPS if count <= MOST_EXCHANGED else 0):
             before = batch.copy()
             for slot, index in enumerate(batch):
@@ -41,21 +53,7 @@ class Design:
                     batch[slot] = self.add(self.best())
             if batch == before:
                 break
-        return batch
-
-    def best(self) -> int:
-        gains = np.einsum("ij,ij->j", self.shared, self.shared)
-        if self.costs is None:
-            gains += self.noise * (2 * self.variances + self.noise)
-        else:
-            gains /= self.costs
-        gains = np.where(self.open, gains / (self.variances + self.noise), -np.inf)
-        # Gains equal but for rounding go to the first, so that every machine chooses alike.
-        return int((gains >= (1 - 1e-4) * gains.max()).argmax())
-
-    def add(self, index: int) -> int:
-        self._update(index, 1)
-        return index
+        return fixed + batch
 
     def _update(self, index: int, sign: int) -> None:
         """Condition on one energy, or with a sign of -1 forget it again."""

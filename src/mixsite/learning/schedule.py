@@ -10,7 +10,7 @@ from mixsite.learning.settings import LearningSettings
 RELAXATIONS = 200
 SURVEY = (0.4, 0.3, 0.3)
 """The shares of the potential's first rounds."""
-FEWEST_FOLLOWERS = 6
+FEWEST_LOW_LYING = 6
 PATTERNS = 150
 """Spin patterns from which DFT chooses. Those of one structure share their relaxation."""
 
@@ -21,7 +21,7 @@ class Round:
 
     survey: int = 0
     """Relaxations that teach the model."""
-    followers: int = 0
+    low_lying: int = 0
     """Relaxations of possible ground states, and of what DFT is likely to want next."""
     runs: int = 0
     """DFT runs."""
@@ -29,10 +29,12 @@ class Round:
     """Relaxations of the smallest cells that hold spin patterns."""
     snapshots: int = 0
     """Relaxations of large cells, which show how far the small ones mislead about the bulk."""
+    by_model: bool = True
+    """Otherwise the orderings are all those listed, or a random share."""
 
     @property
     def relaxations(self) -> int:
-        return self.survey + self.followers + self.patterns + self.snapshots
+        return self.survey + self.low_lying + self.patterns + self.snapshots
 
 
 def schedule(
@@ -49,25 +51,29 @@ def schedule(
     With `spins` the magnetic order is searched. An `ordered` crystal has no mixed site.
     """
     runs = settings.rounds(configurations)
+    one_cell, active = settings.cells != "any", settings.strategy == "active"
+    # Where every listed ordering is computed, or none is mixed, there is nothing to choose.
+    by_model = not one_cell or (active and runs != [configurations] and not ordered)
     if not potential:
-        return [Round(runs=size) for size in runs]
+        return [Round(runs=size, by_model=by_model) for size in runs]
     total = settings.relaxations or RELAXATIONS * (2 if wide else 1)
-    followers = max(FEWEST_FOLLOWERS, total // 10)
+    low_lying = max(FEWEST_LOW_LYING, total // 10)
     if settings.strategy == "all":
         total = configurations
     elif settings.strategy == "random":
         total = sum(runs) or total
-    if settings.cells != "any" and (settings.strategy != "active" or total >= configurations):
+    if one_cell and (not active or total >= configurations):
         total = min(total, configurations)
-        first = [Round(survey=total), Round(followers=min(followers, total))]
-        return first + [Round(runs=size) for size in runs]
+        first = [Round(survey=total, by_model=False)]
+        first += [Round(low_lying=min(low_lying, total), by_model=not ordered)]
+        return first + [Round(runs=size, by_model=by_model) for size in runs]
     first = [
-        Round(survey=max(1, round(share * total)), followers=followers if index else 0)
+        Round(survey=max(1, round(share * total)), low_lying=low_lying if index else 0)
         for index, share in enumerate(SURVEY)
     ]
     patterns = PATTERNS if spins else 0
     first = [Round(survey=1)] if ordered else first
-    snapshots = total // 16 if settings.cells == "any" and not ordered else 0
+    snapshots = total // 16 if not (one_cell or ordered) else 0
     first[-1] = replace(first[-1], patterns=patterns, snapshots=snapshots)
-    rounds = [Round(0, followers, size, patterns) for size in runs]
-    return [*first, *rounds, Round(followers=followers)]
+    rounds = [Round(0, low_lying, size, patterns, by_model=by_model) for size in runs]
+    return [*first, *rounds, Round(low_lying=low_lying)]

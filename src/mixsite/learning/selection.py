@@ -1,133 +1,119 @@
-"""Which configurations to compute next: those that teach the most, and those that may be lowest."""
+"""The learner on a fixed list of orderings, with no potential: `select`, and replays."""
 
-from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
+from mixsite.errors import MixsiteError
 from mixsite.lattice.configurations import Configurations
+from mixsite.lattice.mapping import NoSharedLattice, map_structures, occupations_on
 from mixsite.lattice.observations import Observations
-from mixsite.learning.design import Design
-from mixsite.learning.hull import TIE
-from mixsite.learning.landscape import UNLIKELY, Landscape, least, lots
+from mixsite.lattice.orderings import Orderings
+from mixsite.lattice.structures import Structures, as_structures, atom_counts
+from mixsite.learning.candidates import shortlist
+from mixsite.learning.choice import Choice
 from mixsite.learning.settings import LearningSettings
-from mixsite.models.cluster.posterior import Cells, as_orderings, fit_posterior
+from mixsite.models.cluster.posterior import fit_posterior
 from mixsite.models.cluster.settings import ClusterSettings
-from mixsite.models.threads import one_thread
-
-Rows = np.ndarray | Sequence[int]
-
-CANDIDATES = 1500
-"""A large pool offers this many at random, and as many again that the model is least sure of."""
-HORIZON = 20
-"""Small early batches are parts of one plan for this many energies, which beats several plans."""
-CONFIRM_EVERY = 3
-"""One choice in this many goes to a possible ground state, while any is left."""
-OFF_HULL = 0.2
-"""What a composition's ground state counts, against one on the convex hull."""
-TRUSTED = 10
-"""Energies beyond one per composition variable, below which the error estimate stops nothing."""
+from mixsite.orderings.canonical import distinct
+from mixsite.orderings.derivatives import reduced
+from mixsite.thermo.landscape import least, lots
 
 
-def next_batch(
-    configurations: Configurations,
-    known_rows: Rows,
-    energies: np.ndarray | Sequence[float],
-    settings: LearningSettings,
-    round_index: int,
-    excluded: Rows = (),
-    model_settings: ClusterSettings | None = None,
-) -> np.ndarray:
-    """The rows to compute in this round; none once the target is met.
-
-    `known_rows` and their `energies`, in eV per cell, are the results of the earlier rounds.
-    `excluded` rows, such as failed runs, are never chosen.
-    """
-    sizes = settings.rounds(len(configurations))
-    known = np.asarray(known_rows, dtype=np.int64)
-    free = np.ones(len(configurations), dtype=bool)
-    free[known] = free[np.asarray(excluded, dtype=np.int64)] = False
-    rows = np.flatnonzero(free)
-    size = sizes[round_index] if round_index < len(sizes) else 0
-    if not size or not len(rows):
-        return rows[:0]
-    if sizes[0] == len(configurations):
-        return rows
-    if settings.strategy == "random":
-        drawn = lots(configurations, settings.seed)[rows]
-        return rows[least(drawn, drawn, size)]
-    landscape = survey(configurations, known, np.asarray(energies), settings.seed, model_settings)
-    if settings.target_error is not None and _meets(landscape, settings.target_error):
-        return _unconfirmed(landscape, free)[:size]
-    return choose(landscape, free, settings.planned(len(configurations), round_index))[:size]
-
-
-def survey(
-    configurations: Cells,
-    known_rows: np.ndarray,
-    energies: np.ndarray,
+def select(
+    candidates: Any,
+    count: int,
+    known: Any = None,
+    energies: Any = (),
+    *,
+    parent: Any = None,
     seed: int = 0,
-    settings: ClusterSettings | None = None,
-) -> Landscape:
-    """Fit the known energies, however few, and predict the rest."""
-    order = np.argsort(lots(configurations[known_rows], seed))
-    known_rows, energies = known_rows[order], energies[order]
-    known = Observations.of(as_orderings(configurations[known_rows]), energies, "DFT")
-    posterior = fit_posterior(known, settings)
-    return Landscape.of(configurations, posterior, known_rows, energies, seed)
+) -> np.ndarray:
+    """Indices of up to `count` candidates to compute next, the most useful first.
+
+    Structures are `Configurations`, or sequences of ASE or pymatgen structures. The `known` ones,
+    with their `energies` in eV per cell, need not be among the candidates. No choice is equivalent
+    by symmetry to another, or to a known structure. They may have any cells.
+    """
+    return select_with_choice(candidates, count, known, energies, parent, seed)[0]
 
 
-@one_thread()
-def choose(landscape: Landscape, free: np.ndarray, count: int) -> np.ndarray:
-    """The best batch of up to `count` of the `free` rows, the most useful first."""
-    rows, lots = np.flatnonzero(free), landscape.lots
-    count = min(count, len(rows))
-    hoped = hopefuls(landscape, free) if landscape.computed.sum() > 1 else rows[:0]
-    hoped = hoped[: -(-count // CONFIRM_EVERY)]
-    typical = rows[least(lots[rows], lots[rows], max(CANDIDATES, count))]
-    doubts = np.log(landscape.std[rows] / landscape.sizes[rows]).round(5)
-    pool = np.unique(np.r_[typical, rows[least(-doubts, lots[rows], CANDIDATES)], hoped])
-    pool = pool[np.argsort(lots[pool])]
-    belief, sizes = landscape.belief(pool), landscape.sizes[pool]
-    loadings, noise = belief.loadings / sizes[:, None], belief.noise / sizes**2
-    # The typical rows matter only through the triangular factor of their loadings.
-    targets = np.asarray(np.linalg.qr(loadings[np.isin(pool, typical)], mode="r"))
-
-    design = Design(loadings, noise, targets)
-    batch = [design.add(int((pool == row).argmax())) for row in hoped]
-    horizon = min(HORIZON, len(free) // 4) - landscape.computed.sum()
-    batch += design.fill(min(max(count, horizon), len(pool)) - len(batch))
-    # A budget may cut the batch short, so each start of it should be a good batch too.
-    design = Design(loadings[batch], noise[batch], targets)
-    waiting = iter(range(len(hoped)))
-    order = []
-    for turn in range(count):
-        due = None if turn % CONFIRM_EVERY else next((i for i in waiting if design.open[i]), None)
-        order.append(design.add(design.best() if due is None else due))
-    return pool[batch][order]
+def select_with_choice(
+    candidates: Any, count: int, known: Any, energies: Any, parent: Any, seed: int
+) -> tuple[np.ndarray, Choice]:
+    """`select`, with what the choice rested on."""
+    candidates = as_structures(candidates, "candidates")
+    if isinstance(known, Orderings) and len(cells := list(known.by_cell())) == 1:
+        known = cells[0][1]  # Groups of atoms have no other form that can be matched.
+    known = [] if known is None or not len(known) else as_structures(known, "known structures")
+    energies = np.asarray(energies, dtype=float)
+    if energies.shape != (len(known),) or not np.isfinite(energies).all():
+        raise MixsiteError(f"Give one finite energy for each of the {len(known)} known structures.")
+    if count < 1:
+        raise MixsiteError(f"Cannot choose {count} structures. Ask for at least 1.")
+    listed, first, rows = _distinct(candidates, known, parent)
+    # One ordering may come several times, and in cells of several sizes.
+    own, atoms = rows[len(candidates) :], atom_counts(known) if len(known) else 1
+    rows, which = np.unique(own, return_inverse=True)
+    means = np.bincount(which, energies / atoms * listed.atom_counts[own]) / np.bincount(which)
+    choice = _choice(listed, rows, means, seed)
+    chosen = choice.to_compute(np.isnan(choice.dft), count).rows
+    return first[listed.rows(choice.orderings.ids[chosen])], choice
 
 
-def hopefuls(landscape: Landscape, free: np.ndarray) -> np.ndarray:
-    """Free rows that may be ground states: the predicted ones on the hull, then by their odds."""
-    odds = landscape.odds
-    rows, inverse = np.unique(odds.winners.ravel(), return_inverse=True)
-    worth = np.where(odds.on_hull, 1, OFF_HULL).ravel()
-    chances = (np.bincount(inverse, worth) / len(odds.winners)).round(9)
-    rows, chances = rows[free[rows]], chances[free[rows]]
-    order = np.lexsort((landscape.lots[rows], -chances))
-    left = np.cumsum(chances[order][::-1])[::-1]
-    rows = np.r_[_unconfirmed(landscape, free), rows[order][left > UNLIKELY + 1e-6]]
-    return rows[np.sort(np.unique(rows, return_index=True)[1])]
+def replay(
+    listed: Orderings,
+    energies: np.ndarray,
+    settings: LearningSettings,
+    model: ClusterSettings | None = None,
+) -> np.ndarray:
+    """The rows that the rounds compute, in order, with `energies` in place of DFT.
+
+    A row whose energy is NaN is never chosen.
+    """
+    free, known = np.isfinite(energies), np.empty(0, dtype=np.int64)
+    for size in settings.rounds(len(listed)):
+        if settings.strategy != "active" or size >= len(listed):
+            return by_lot(listed, size, settings.seed, free)
+        choice = _choice(listed, known, energies[known], settings.seed, model)
+        rows = listed.rows(choice.orderings.ids)
+        open_ = free[rows] & np.isnan(choice.dft)
+        known = np.r_[known, rows[choice.to_compute(open_, size, target=settings.target).rows]]
+    return known
 
 
-def _unconfirmed(landscape: Landscape, free: np.ndarray) -> np.ndarray:
-    """The predicted ground states on the hull that DFT has yet to confirm."""
-    rows = landscape.lowest
-    energies = landscape.levels[rows]
-    rows = rows[free[rows] & (energies < landscape.compositions.hull(energies) + TIE)]
-    return rows[np.argsort(landscape.lots[rows])]
+def by_lot(listed: Orderings, count: int, seed: int, free: np.ndarray) -> np.ndarray:
+    """A random `count` of the `free` rows, or all of them in order if that is the whole list."""
+    rows = np.flatnonzero(free)
+    drawn = lots(listed, seed)[rows]
+    return rows if count >= len(listed) else rows[least(drawn, drawn, count)]
 
 
-def _meets(landscape: Landscape, target: float) -> bool:
-    """Whether the error is below the target, by a margin for the error of its own estimate."""
-    spare = landscape.computed.sum() - landscape.compositions.coordinates.shape[1] - 1
-    return spare >= TRUSTED and landscape.error * (1 + 2 / np.sqrt(spare)) <= target
+def _choice(
+    listed: Orderings,
+    rows: np.ndarray,
+    energies: np.ndarray,
+    seed: int,
+    model: ClusterSettings | None = None,
+) -> Choice:
+    # In an order of their own, so that the choice does not depend on how they were listed.
+    known = Observations.of(listed[rows], energies, "DFT")[np.argsort(lots(listed[rows], seed))]
+    posterior = fit_posterior(known, model)
+    return Choice(shortlist(listed, posterior, rows, seed), known, posterior, seed)
+
+
+def _distinct(
+    candidates: Structures, known: Structures, parent: Any
+) -> tuple[Orderings, np.ndarray, np.ndarray]:
+    """The distinct orderings of both, the first structure that is each, and which each one is."""
+    if isinstance(candidates, Configurations):
+        # Ideal sites are known, so structures that have relaxed from them are welcome.
+        with suppress(NoSharedLattice):
+            geometry = candidates.geometry
+            parts = [occupations_on(geometry, X) for X in (candidates, known) if len(X)]
+            found, first, rows = distinct(geometry, np.vstack(parts))
+            return Orderings.in_cell(found), first, rows
+    orderings = reduced(map_structures([*candidates, *known], parent))
+    _, first, rows = np.unique(orderings.ids, return_index=True, return_inverse=True)
+    return orderings[first], first, rows

@@ -14,6 +14,8 @@ ORDERED_RUNS = 10
 """The same for a crystal of which only the magnetic order is sought."""
 TARGET_RUNS = 500
 """The default budget when only a target error is given."""
+TARGET_ERROR = 1.0
+"""In meV/atom: a hundredth of kT at 1200 K, and about what DFT's own settings leave."""
 FIRST_ROUND = 10
 SMALL_SPACE = 150
 """Up to this many configurations, the first round is half as large."""
@@ -66,6 +68,12 @@ class LearningSettings(Settings):
             )
         return budget
 
+    @property
+    def target(self) -> float | None:
+        """`target_error`, or its default."""
+        by_default = self.cells == "any" and self.budget is None
+        return self.target_error or (TARGET_ERROR if by_default else None)
+
     def runs(self, configurations: int) -> int:
         """The most DFT runs, all rounds together, given the supercell's configurations."""
         if self.budget == 0:
@@ -94,14 +102,9 @@ class LearningSettings(Settings):
         whole = runs == configurations and self.target_error is None and self.cells != "any"
         if runs and (self.strategy != "active" or whole):
             return [runs]
-        sizes: list[int] = []
-        while runs:
-            sizes.append(min(self.planned(configurations, len(sizes)), runs))
-            runs -= sizes[-1]
-        return sizes
-
-    def planned(self, configurations: int, round_index: int) -> int:
-        """The size of a round of active learning, whatever the budget."""
         few = configurations <= SMALL_SPACE or self.cells == "any"
         first = FIRST_ROUND // 2 if few else FIRST_ROUND
-        return self.batch or first * 2 ** max(round_index - 1, 0)
+        sizes: list[int] = []
+        while sum(sizes) < runs:
+            sizes.append(min(self.batch or max(first, sum(sizes)), runs - sum(sizes)))
+        return sizes

@@ -13,7 +13,7 @@ from mixsite.errors import MixsiteError
 from mixsite.files import PathLike
 from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.geometry import Geometry
-from mixsite.lattice.mapping import RELAXED, infer_configurations, occupations_on
+from mixsite.lattice.mapping import infer_configurations, occupations_on
 from mixsite.lattice.orderings import Orderings
 from mixsite.lattice.structures import Structures, as_structures, element_counts, symbols
 from mixsite.models.trend import Trend, unfixed_amounts
@@ -69,7 +69,7 @@ class EnergyModel(RegressorMixin, BaseEstimator):
         structures = as_structures(X)
         counts = self._counts(structures)
         if self.parent_geometry_ is not None:
-            occupations = occupations_on(self.parent_geometry_, structures, RELAXED)
+            occupations = occupations_on(self.parent_geometry_, structures)
             structures = Configurations(self.parent_geometry_, occupations, np.ones(len(counts)))
         unfixed = unfixed_amounts(counts, self.unfixed_)
         if unfixed.any() and not return_std:

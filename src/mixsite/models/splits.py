@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
@@ -32,13 +33,11 @@ def duplicate_groups(X: Structures, y: np.ndarray) -> np.ndarray:
     from mixsite.orderings.canonical import canonical
 
     rows = canonical(shared.geometry, shared.occupations)[0]
-    return _by_first_member(np.unique(rows, axis=0, return_inverse=True)[1].ravel())
+    return pd.factorize(np.unique(rows, axis=0, return_inverse=True)[1].ravel())[0]
 
 
-def folds(
-    X: Structures, y: np.ndarray, count: int = FOLDS, seed: int = 0
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """(training rows, test rows) of each fold; fewer than `count` if there are too few groups.
+def folds(X: Structures, y: np.ndarray, seed: int = 0) -> list[tuple[np.ndarray, np.ndarray]]:
+    """(training rows, test rows) of each fold; fewer than `FOLDS` if there are too few groups.
 
     Training rows are shuffled, with some that span their compositions in front, so that their
     first n are a random training set. A row whose composition they do not span is not tested.
@@ -47,8 +46,8 @@ def folds(
     order = np.argsort(places, kind="stable")
     counts = element_counts(X)[1].astype(float)
     splits = []
-    for fold in range(count):
-        held = places[order] % count == fold
+    for fold in range(FOLDS):
+        held = places[order] % FOLDS == fold
         train, test = order[~held], np.sort(order[held])
         front, rest = [], counts
         while len(outside := train[np.linalg.norm(rest[train], axis=1) > 1e-6]):
@@ -75,11 +74,6 @@ def _shuffled_groups(X: Structures, y: np.ndarray, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).permutation(groups.max() + 1)[groups]
 
 
-def _by_first_member(labels: np.ndarray) -> np.ndarray:
-    first = np.unique(labels, return_index=True)[1]
-    return np.argsort(np.argsort(first))[labels]
-
-
 def _groups_off_lattice(X: Structures, y: np.ndarray) -> np.ndarray:
     elements, counts = element_counts(X)
     sizes = counts.sum(axis=1)
@@ -94,7 +88,7 @@ def _groups_off_lattice(X: Structures, y: np.ndarray) -> np.ndarray:
         ]
     )
     graph = coo_array((np.ones(len(links)), links.T), shape=(len(X), len(X)))
-    return _by_first_member(connected_components(graph, directed=False)[1])
+    return pd.factorize(connected_components(graph, directed=False)[1])[0]
 
 
 def _fingerprint(atoms: "Atoms", elements: np.ndarray) -> np.ndarray:

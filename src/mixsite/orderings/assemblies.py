@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from mixsite.crystal.crystal import Crystal, Site
 from mixsite.errors import MixsiteError
-from mixsite.lattice.geometry import VACANCY
+from mixsite.lattice.states import VACANCY, SiteState
 from mixsite.orderings.settings import OrderingSettings
 from mixsite.orderings.shares import Share, Sublattice, merge
 
@@ -66,8 +66,8 @@ def _populations(
         groups = given[label] if label in given else round(asked[label] * left / uncounted, 9)
         charge = settings.charges.get(label, site.occupants[0].charge)
         shares: tuple[Share, ...] = (
-            Share(VACANCY, (f"vacancy@{label}",), size - groups, 0.0),
-            Share(site.molecules[0].state, (label,), groups, charge),
+            Share(SiteState(VACANCY, valence=0.0), (f"vacancy@{label}",), size - groups),
+            Share(SiteState(site.molecules[0].state, valence=charge), (label,), groups),
         )
         if label in given:
             shares = tuple(replace(s, bounds=(round(s.requested),) * 2) for s in shares)

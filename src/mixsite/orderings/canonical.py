@@ -6,6 +6,7 @@ and so on. This depends on the row and the group alone, so a configuration is th
 however it was found. DFT results are stored by structure: the definition must never change.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,9 @@ from numba import njit
 from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.geometry import Geometry
 from mixsite.lattice.ids import fingerprints
+from mixsite.lattice.orderings import Orderings
 from mixsite.lattice.states import species_order
+from mixsite.lattice.unfolding import unfold
 
 
 def canonical(geometry: Geometry, occupations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -78,6 +81,21 @@ def distinct(
     return Configurations(geometry, occupations[first], multiplicities[first]), first, rows
 
 
-def mean_by(rows: np.ndarray, energies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    unique, inverse = np.unique(rows, return_inverse=True)
-    return unique, np.bincount(inverse, energies) / np.bincount(inverse)
+def listed_matches(listed: Configurations, orderings: Orderings) -> tuple[np.ndarray, np.ndarray]:
+    """Rows of `listed`, each with an item of `orderings` that is the same crystal.
+
+    A smaller cell counts wherever its repeats make a listed configuration.
+    """
+    direct = listed.rows(orderings.ids, missing_ok=True)
+    others = np.flatnonzero(direct < 0)
+    items, occupations = unfold(orderings[others], listed.geometry)
+    repeats = Configurations(listed.geometry, *canonical(listed.geometry, occupations))
+    rows = np.r_[direct, replace(listed, names=None).rows(repeats.ids, missing_ok=True)]
+    return rows[rows >= 0], np.r_[np.arange(len(direct)), others[items]][rows >= 0]
+
+
+def listed_rows(listed: Configurations, orderings: Orderings) -> tuple[np.ndarray, np.ndarray]:
+    """The same, with each row once."""
+    rows, items = listed_matches(listed, orderings)
+    rows, first = np.unique(rows, return_index=True)
+    return rows, items[first]

@@ -11,12 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mixsite.orderings.compositions import Limits
 from mixsite.orderings.shares import Bounds
 
 Cycles = tuple[tuple[int, int], ...]
 """Pairs of a cycle length and how many cycles have it."""
-Limits = tuple[tuple[Bounds, ...], ...]
-"""Per sublattice, the bounds of each species."""
 Filling = tuple[int, int]
 """A partial filling of exclusive sites: a bit mask of those ahead that it blocks, and the numbers
 filled of each kind, packed `KIND_BITS` apart."""
@@ -58,14 +57,24 @@ def count(
     `homes` gives each column's sublattice. The pairs of columns in `exclusions` are never filled
     together; the first species of their sublattices is the vacancy.
     """
-    counter = _Counter(homes.tolist(), alternatives, exclusions.tolist())
+    counter = FixedPoints(homes, alternatives, exclusions)
     terms = [
-        (size, *counter.unchanged(permutations[operation].tolist()))
+        (size, *counter.count(_cycles(permutations[operation].tolist())))
         for operation, size in conjugacy_classes(permutations)
     ]
     arrangements = terms[0][1]
     total = sum(size * min(number, arrangements) for size, number, _ in terms)
     return Count(arrangements, total // len(permutations), all(exact for *_, exact in terms))
+
+
+def _cycles(permutation: list[int]) -> list[int]:
+    """Per column, the first column of its cycle."""
+    firsts = [-1] * len(permutation)
+    for first in range(len(permutation)):
+        column = first
+        while firsts[column] < 0:
+            firsts[column], column = first, permutation[column]
+    return firsts
 
 
 def conjugacy_classes(permutations: np.ndarray) -> Iterator[tuple[int, int]]:
@@ -184,25 +193,22 @@ class Packing:
             yield (ways := grown)
 
 
-class _Counter:
-    """Counts the arrangements that each of a group's operations leaves unchanged."""
+class FixedPoints:
+    """Counts the arrangements that an operation leaves unchanged. It takes what `count` does."""
 
-    def __init__(self, homes: list[int], alternatives: Sequence[Limits], pairs: list[list[int]]):
-        self.homes, self.alternatives, self.pairs = homes, alternatives, pairs
-        self.exclusive = sorted({homes[column] for pair in pairs for column in pair})
+    def __init__(self, homes: np.ndarray, alternatives: Sequence[Limits], exclusions: np.ndarray):
+        self.homes, self.pairs = homes.tolist(), exclusions.tolist()
+        self.alternatives = alternatives
+        self.exclusive = sorted({self.homes[column] for pair in self.pairs for column in pair})
         self.colouring_effort, self.packing_effort = Effort(4_000_000), Effort()
         self.known: dict[tuple[Cycles, tuple[Bounds, ...]], int] = {}
 
-    def unchanged(self, permutation: list[int]) -> tuple[int, bool]:
-        """Their number, or an upper bound, and whether it is exact."""
-        cycle_of = [-1] * len(permutation)
-        kinds = {}
-        for first, home in enumerate(self.homes):
-            column, length = first, 0
-            while cycle_of[column] < 0:
-                cycle_of[column], column, length = first, permutation[column], length + 1
-            if length:
-                kinds[first] = (home, length)
+    def count(self, cycle_of: list[int]) -> tuple[int, bool]:
+        """The arrangements with one species on each cycle, and whether that is exact or a bound.
+
+        `cycle_of` gives each column the first column of its cycle.
+        """
+        kinds = {first: (self.homes[first], length) for first, length in Counter(cycle_of).items()}
         cycles: dict[int, Cycles] = defaultdict(tuple)
         for (home, length), number in sorted(Counter(kinds.values()).items()):
             cycles[home] += ((length, number),)

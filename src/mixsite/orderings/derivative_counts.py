@@ -20,13 +20,11 @@ from numba import njit
 from mixsite.errors import MixsiteError
 from mixsite.lattice.parent import Supercell
 from mixsite.lattice.shapes import distinct_shapes
-from mixsite.lattice.states import DOWN
+from mixsite.lattice.states import REVERSED, SPIN_OF
 from mixsite.lattice.supercell import lattice_points
-from mixsite.orderings import counting
-from mixsite.orderings.counting import Limits
+from mixsite.orderings.compositions import Composition, Limits, exactly, partitions
+from mixsite.orderings.counting import FixedPoints
 from mixsite.orderings.mixture import Mixture
-from mixsite.orderings.space import Composition
-from mixsite.orderings.sublattices import partitions
 
 Compositions = Callable[[int], Sequence[Composition]]
 """Gives the counts to take in a number of primitive cells."""
@@ -82,14 +80,14 @@ def count_limits(compositions: Sequence[Composition]) -> list[Limits]:
     )
     if inside == len(distinct):
         return [box]
-    return [tuple(tuple((atoms, atoms) for atoms in pool) for pool in one) for one in distinct]
+    return [exactly(one) for one in distinct]
 
 
 def quick_bound(mixture: Mixture, size: int, limits: Sequence[Limits]) -> int:
-    """At least the structures of one shape, each of which has `size` distinct translates."""
+    """An upper bound on the structures of one shape: each has `size` distinct translates."""
     sites = [size * len(pool.sites) for pool in mixture.pools]
     homes = np.repeat(np.arange(len(sites)), sites)
-    ways = _unchanged(np.arange(len(homes)), homes, limits, np.empty((0, 2), dtype=int))[0]
+    ways = _arrangements(homes, limits, np.empty((0, 2), dtype=int))
     return ways * _spin_patterns(mixture, size, limits) // size
 
 
@@ -98,11 +96,13 @@ def count_size(mixture: Mixture, size: int, limits: Sequence[Limits]) -> SizeCou
     shapes = distinct_shapes(mixture.parent, size)
     if not limits or not mixture.parent.mixed.size:
         return SizeCount(size, len(shapes), int(bool(limits) and size == 1), True)
-    if max(mixture.parent.species) >= DOWN:
-        allowed = tuple(tuple(z for z in states if z < DOWN) for states in mixture.parent.allowed)
-        plain = replace(mixture, parent=replace(mixture.parent, allowed=allowed))
+    if mixture.parent.has_spins:
+        plain = replace(mixture, parent=mixture.parent.without_spins)
         cells = [plain.parent.supercell(matrix) for matrix in shapes]
-        ways = sum(_arrangements(plain, cell, limits) for cell in cells)
+        ways = sum(
+            _arrangements(plain.column_homes(cell), limits, plain.exclusions(cell))
+            for cell in cells
+        )
         return SizeCount(
             size, len(shapes), ways * _spin_patterns(mixture, size, limits) // size, False
         )
@@ -117,14 +117,13 @@ def count_size(mixture: Mixture, size: int, limits: Sequence[Limits]) -> SizeCou
     return SizeCount(size, len(shapes), total, exact)
 
 
-def _arrangements(mixture: Mixture, cell: Supercell, limits: Sequence[Limits]) -> int:
-    homes = mixture.homes[cell.basis[cell.mixed]]
-    return _unchanged(np.arange(len(homes)), homes, limits, mixture.exclusions(cell))[0]
+def _arrangements(homes: np.ndarray, limits: Sequence[Limits], exclusions: np.ndarray) -> int:
+    return FixedPoints(homes, limits, exclusions).count(list(range(len(homes))))[0]
 
 
 def _spin_patterns(mixture: Mixture, size: int, limits: Sequence[Limits]) -> int:
-    """At least the ways to point the spins of one arrangement."""
-    magnetic = mixture.parent.admitted[:, DOWN:]
+    """An upper bound on the ways to point the spins of one arrangement."""
+    magnetic = mixture.parent.admitted[:, REVERSED[SPIN_OF > 0]]
     atoms = size * int(magnetic[mixture.homes < 0].any(axis=1).sum())
     for home, pool in enumerate(mixture.pools):
         spins = magnetic[pool.sites[0], list(pool.species)]
@@ -139,8 +138,11 @@ def _count_cell(
     limits: Sequence[Limits],
     known: dict[bytes, tuple[int, bool]],
 ) -> int | None:
-    """None if it is too hard. Without exclusions, `known` carries over between shapes of a size."""
-    homes, exclusions = mixture.homes[cell.basis[cell.mixed]], mixture.exclusions(cell)
+    """The structures of one shape; None if an exact count would take too long.
+
+    Without exclusions, `known` keeps the fixed points of each type of cycles for the next shape.
+    """
+    homes, exclusions = mixture.column_homes(cell), mixture.exclusions(cell)
     images = np.ascontiguousarray(cell.images(cell.mixed))
     shifts = images[(cell.rotations == np.eye(3)).all(axis=(1, 2))]
     weights: Counter[bytes] = Counter()
@@ -155,24 +157,12 @@ def _count_cell(
     total = 0
     for key, weight in weights.items():
         if weight and key not in known:
-            known[key] = _unchanged(examples[key], homes, limits, exclusions)
+            known[key] = FixedPoints(homes, limits, exclusions).count(examples[key].tolist())
         ways, exact = known[key] if weight else (0, True)
         if not exact:
             return None
         total += weight * ways
     return total // len(images)
-
-
-def _unchanged(
-    orbits: np.ndarray, homes: np.ndarray, limits: Sequence[Limits], exclusions: np.ndarray
-) -> tuple[int, bool]:
-    """The arrangements with one state on each orbit, and whether that is exact or a bound."""
-    order = np.argsort(orbits, kind="stable")
-    last = np.diff(orbits[order], append=-1) != 0
-    cycles = np.empty_like(order)
-    cycles[order] = np.where(last, orbits[order], np.roll(order, -1))
-    found = counting.count(cycles[None], homes, limits, exclusions)
-    return found.arrangements, found.exact
 
 
 def _translation_groups(cell: Supercell) -> list[tuple[list[int], int]]:

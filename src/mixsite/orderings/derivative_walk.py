@@ -11,8 +11,8 @@ import numpy as np
 from numba import njit
 
 from mixsite.lattice.parent import Supercell
-from mixsite.lattice.states import atomic_numbers
-from mixsite.orderings.counting import Limits
+from mixsite.lattice.states import NUMBER_OF
+from mixsite.orderings.compositions import Limits
 from mixsite.orderings.mixture import Mixture
 
 
@@ -22,14 +22,14 @@ class Walk:
     def __init__(self, mixture: Mixture, cell: Supercell, limits: Sequence[Limits]) -> None:
         width = max(map(len, cell.allowed))
         # Sites in no pool, which are mixed only in spin, count towards one more that is free.
-        self.homes = mixture.homes[cell.basis[cell.mixed]] % (len(mixture.pools) + 1)
+        self.homes = mixture.column_homes(cell) % (len(mixture.pools) + 1)
         self.states = np.zeros((len(cell.mixed), width), dtype=np.uint8)
         self.species = np.full((len(cell.mixed), width + 1), -1, dtype=np.int64)
         for column, (site, home) in enumerate(zip(cell.mixed, self.homes, strict=True)):
             states = np.array(cell.allowed[site])
             species = mixture.pools[home].species if home < len(mixture.pools) else ()
             self.states[column, : len(states)] = states
-            self.species[column, : len(states)] = np.searchsorted(species, atomic_numbers(states))
+            self.species[column, : len(states)] = np.searchsorted(species, NUMBER_OF[states])
         self.bounds = np.zeros((len(limits), len(mixture.pools) + 1, width, 2), dtype=np.int64)
         self.bounds[:, -1, 0, 1] = len(cell.mixed)
         for bounds, pools in zip(self.bounds, limits, strict=True):

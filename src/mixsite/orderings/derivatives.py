@@ -15,7 +15,7 @@ from mixsite.lattice.multiplicity import periods
 from mixsite.lattice.orderings import Orderings
 from mixsite.lattice.parent import Supercell
 from mixsite.lattice.shapes import canonical_shape, distinct_shapes
-from mixsite.lattice.states import DOWN
+from mixsite.lattice.states import REVERSED, SPIN_OF
 from mixsite.lattice.supercell import hermite_form, lattice_points
 from mixsite.orderings.canonical import canonical
 from mixsite.orderings.derivative_counts import (
@@ -58,7 +58,7 @@ def derivative_structures(
         walk = Walk(mixture, cells[0], limits[size])
         for cell in cells:
             rows, multiplicities = canonical(cell, walk.rows(cell, mixture.exclusions(cell)))
-            if max(parent.species, default=0) >= DOWN:
+            if parent.has_spins:
                 kept = (_spin_up(cell, rows) == rows).all(axis=1)
                 rows, multiplicities = rows[kept], multiplicities[kept]
             if len(rows):
@@ -95,17 +95,17 @@ def reduced(orderings: Orderings) -> Orderings:
         items, rows = map(np.concatenate, zip(*blocks, strict=True))
         part[items], row[items] = len(parts), np.arange(len(items))
         rows, multiplicities = canonical(small, rows)
-        if max(parent.species, default=0) >= DOWN:
+        if parent.has_spins:
             rows = _spin_up(small, rows)
         parts.append(Configurations(small, rows, multiplicities))
     return Orderings(parent, tuple(parts), part, row)
 
 
 def _spin_up(cell: Supercell, rows: np.ndarray) -> np.ndarray:
-    """Of each canonical row and its reversal, the one with more spins up, or else the lesser."""
-    magnetic = cell.parent.admitted[cell.basis[cell.mixed], rows ^ DOWN]
-    turned = canonical(cell, np.where(magnetic, rows ^ DOWN, rows))[0]
-    excess = (rows >= DOWN).sum(axis=1) - (turned >= DOWN).sum(axis=1)
+    """Each canonical row or its spin reversal: the one with more spins up, or that sorts first."""
+    magnetic = cell.parent.admitted[cell.basis[cell.mixed], REVERSED[rows]]
+    turned = canonical(cell, np.where(magnetic, REVERSED[rows], rows))[0]
+    excess = (SPIN_OF[turned] - SPIN_OF[rows]).sum(axis=1)
     first = np.arange(len(rows)), (turned != rows).argmax(axis=1)
     better = (excess > 0) | ((excess == 0) & (turned[first] < rows[first]))
     return np.where(better[:, None], turned, rows)

@@ -12,12 +12,11 @@ import numpy as np
 
 from mixsite.errors import MixsiteError
 from mixsite.lattice.configurations import Configurations, concatenate
+from mixsite.orderings.compositions import Composition
 from mixsite.orderings.small_spaces import is_small, list_small
-from mixsite.orderings.space import Composition, Space
+from mixsite.orderings.space import Progress, Space
 
 T = TypeVar("T")
-Progress = Callable[[int], None]
-"""Told how many more configurations have been gone through."""
 
 MAX_BYTES = 1_500_000_000
 """The most memory that configurations held at once may take."""
@@ -97,7 +96,7 @@ def _stream(
 
 
 def _best(space: Space, progress: Progress | None) -> Configurations:
-    """The `keep` best of each composition, the best first; equals in the order of the walk."""
+    """The `keep` best of each composition, the best first. Ties stay in enumeration order."""
     selection, keep = space.settings.selection, space.settings.keep or 0
     energies = None
     if selection.endswith("ewald"):

@@ -6,7 +6,7 @@ from Li, would cost electronvolts, and are kept apart too wherever the counts le
 
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import gemmi
 import numpy as np
@@ -15,18 +15,14 @@ from mixsite.crystal.bonds import is_metal
 from mixsite.crystal.distances import contact_limit, find_bonds
 from mixsite.crystal.elements import SYMBOLS
 from mixsite.errors import MixsiteError
-from mixsite.lattice.geometry import VACANCY, Geometry
-from mixsite.lattice.states import DOWN
-
-if TYPE_CHECKING:
-    from mixsite.orderings.mixture import Mixture
+from mixsite.lattice.geometry import Geometry
+from mixsite.lattice.parent import Supercell
+from mixsite.lattice.states import VACANCY, without_spins
 
 MAX_PAIRS = 100_000
 
 _MARGIN = 1.4e-6
 """Å. It keeps pairs that symmetry relates on the same side of a limit."""
-_TRIAL_SITES = 300
-"""Mixed sites in the cell that shows whether the bulk crystal has room."""
 
 
 class Contacts(NamedTuple):
@@ -47,6 +43,13 @@ class Contacts(NamedTuple):
         """The distinct (pairs, 2) columns of the occupations."""
         pairs = np.column_stack([self.first, self.second])[self.first <= self.second]
         return np.searchsorted(geometry.mixed, np.unique(pairs, axis=0))
+
+    def repeated(self, cell: Supercell) -> "Contacts":
+        """These contacts of a parent lattice, from every site of one of its supercells."""
+        sites, rows = np.nonzero(cell.basis[:, None] == self.first)
+        own = self.take(rows)
+        others = cell.index(own.second, cell.offsets[sites] + own.offsets)
+        return own._replace(first=sites, second=others)
 
     def kinds(self, geometry: Geometry) -> list[str]:
         """A description of each kind of pair, the closest first."""
@@ -78,6 +81,9 @@ def comfortable_distance(first: str, second: str) -> float:
 
 def find_contacts(source: str, geometry: Geometry, distance: float | None) -> Contacts:
     """The partly empty sites that are too close, or closer than `distance` Å if that is given."""
+    if not any(VACANCY in states for states in set(geometry.allowed)):
+        none = np.empty(0, dtype=np.int64)
+        return Contacts(none, none, none.reshape(0, 3), none, none > 0)
     owners, points, kinds, kind_of = _atoms(geometry)
     partial = np.array([VACANCY in states for states in geometry.allowed])[owners]
     hard, soft = (
@@ -115,54 +121,6 @@ def find_contacts(source: str, geometry: Geometry, distance: float | None) -> Co
     return found
 
 
-def find_exclusions(
-    source: str,
-    geometry: Geometry,
-    distance: float | None,
-    fits: Callable[[np.ndarray], bool] | None = None,
-) -> tuple[np.ndarray, list[str], list[str]]:
-    """(pairs, 2) columns that exclude each other, and the kinds of pair that are and are not kept.
-
-    `fits` says whether the atoms can be placed under such pairs. Optional ones are dropped, the
-    widest first, until they can.
-    """
-    if not any(VACANCY in states for states in set(geometry.allowed)):
-        return np.empty((0, 2), dtype=np.int64), [], []
-    contacts = find_contacts(source, geometry, distance)
-    own = contacts.first == contacts.second
-    if geometry.molecules and (own & ~contacts.optional).any():
-        raise MixsiteError(
-            f"{source}: {geometry.labels[contacts.first[own][0]]} overlaps its own image in the "
-            "next cell. Choose a larger supercell."
-        )
-    contacts = contacts.take(~own)
-    kept = _with_room(contacts, lambda some: bool(fits and fits(some.columns(geometry))))
-    chosen, dropped = contacts.take(kept), contacts.take(~kept)
-    return chosen.columns(geometry), chosen.kinds(geometry), dropped.kinds(geometry)
-
-
-def bulk_exclusions(mixture: "Mixture") -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Parent sites that are never filled together, both ways round, and their offsets."""
-    parent = mixture.parent
-    if not any(VACANCY in states for states in parent.allowed):
-        return np.empty(0, int), np.empty(0, int), np.empty((0, 3), int)
-    contacts = find_contacts(mixture.source, parent, mixture.settings.exclusion_distance)
-
-    def fits(some: Contacts) -> bool:
-        repeats = max(2, round((_TRIAL_SITES / len(parent.mixed)) ** (1 / 3)))
-        cell = parent.supercell(repeats * np.eye(3))
-        sites, bonds = np.nonzero(cell.basis[:, None] == some.first)
-        others = cell.index(some.second[bonds], cell.offsets[sites] + some.offsets[bonds])
-        homes, atoms = np.full(len(cell.basis), -1), {}
-        for home, pool in enumerate(mixture.pools):
-            if pool.species[0] == VACANCY:
-                homes[np.isin(cell.basis, pool.sites)] = home
-                atoms[home] = round((1 - pool.low[0]) * len(pool.sites) * cell.size)
-        return has_room(homes, atoms, np.column_stack([sites, others]))
-
-    return contacts.take(_with_room(contacts, fits))[:3]
-
-
 def has_room(homes: np.ndarray, atoms: Mapping[int, int], pairs: np.ndarray) -> bool:
     """Whether a search finds a way to put these atoms on each home without filling a pair."""
     from mixsite.orderings.packing import Annealer
@@ -171,8 +129,9 @@ def has_room(homes: np.ndarray, atoms: Mapping[int, int], pairs: np.ndarray) -> 
     return Annealer(homes, exclusive, pairs).calibrate(np.random.default_rng(0), tries=2)
 
 
-def _with_room(contacts: Contacts, fits: Callable[[Contacts], bool]) -> np.ndarray:
-    """Which contacts to honour: all up to the widest gap that leaves room for the atoms."""
+def with_room(contacts: Contacts, fits: Callable[[Contacts], bool]) -> np.ndarray:
+    """Per contact, whether to honour it. Optional ones are dropped, the widest first, until `fits`
+    says that the atoms can be placed under the rest."""
     gaps = contacts.gaps.round(4)
     steps = np.unique(gaps[contacts.optional])
     kept, low, high = ~contacts.optional, 0, len(steps)
@@ -203,7 +162,7 @@ def _atoms(geometry: Geometry) -> tuple[np.ndarray, np.ndarray, list[tuple[int, 
             elements += [*((number,) for number in one.numbers.tolist()), (-1 - one.assembly,)]
         else:
             points.append(position)
-            elements.append(tuple(state for state in states if VACANCY < state < DOWN))
+            elements.append(tuple(z for z in without_spins(states) if z != VACANCY))
         owners += [site] * (len(points) - len(owners))
     kinds = {kind: index for index, kind in enumerate(dict.fromkeys(elements))}
     return np.array(owners), np.array(points), list(kinds), np.array([kinds[e] for e in elements])

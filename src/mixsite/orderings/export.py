@@ -14,8 +14,8 @@ from mixsite.crystal.elements import SYMBOLS
 from mixsite.errors import MixsiteError
 from mixsite.files import atomic_path
 from mixsite.lattice.configurations import Configurations
-from mixsite.lattice.geometry import VACANCY, Geometry
-from mixsite.lattice.states import DOWN
+from mixsite.lattice.geometry import Geometry
+from mixsite.lattice.states import NUMBER_OF, VACANCY
 from mixsite.tables import write_csv
 
 if TYPE_CHECKING:
@@ -132,7 +132,7 @@ def _atom_lines(geometry: Geometry) -> np.ndarray:
     for site, place in enumerate(geometry.positions @ geometry.cell):
         group = geometry.molecules[site] if geometry.molecules else None
         for state in set(geometry.allowed[site]) - {VACANCY}:
-            numbers = group.numbers if group else [state % DOWN]
+            numbers = group.numbers if group else [NUMBER_OF[state]]
             places = place + group.offsets if group else [place]
             lines[site, state] = "".join(
                 f"{SYMBOLS[number]} {x:.8f} {y:.8f} {z:.8f}\n"

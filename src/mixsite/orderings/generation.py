@@ -12,10 +12,10 @@ import numpy as np
 
 from mixsite.errors import MixsiteError
 from mixsite.lattice.configurations import Configurations
-from mixsite.lattice.geometry import VACANCY
-from mixsite.lattice.states import species_order
+from mixsite.lattice.states import VACANCY
+from mixsite.orderings.compositions import Composition
 from mixsite.orderings.orderly import Conflicts, Plan, Work, walk
-from mixsite.orderings.space import Composition, Space
+from mixsite.orderings.space import Space
 
 T = TypeVar("T")
 
@@ -79,23 +79,14 @@ class Generator:
         )
 
     def _plan(self, composition: Composition) -> tuple[Plan, Conflicts]:
-        species = np.array(self.space.geometry.species, dtype=np.uint8)
-        counts = np.zeros((len(species), len(composition)), dtype=np.int64)
-        for home, (sublattice, atoms) in enumerate(zip(self.space.mixed, composition, strict=True)):
-            counts[np.searchsorted(species, sublattice.numbers), home] = atoms
-        order = species_order(species, counts.sum(axis=1))
-        species, counts = species[order], counts[order]
+        species, quotas, fillers = self.space.layers(composition)
+        sizes = np.array([sum(counts) for counts in composition], dtype=np.int64)
 
         def last(present: np.ndarray) -> np.ndarray:
             """Per sublattice, the last row that is true, or -1."""
-            return np.where(present, np.arange(len(present))[:, None], -1).max(axis=0, initial=-1)
+            return np.where(present, np.arange(len(present))[:, None], -1).max(axis=0)
 
-        filler = last(counts > 0)
-        quotas = counts.copy()
-        quotas[filler, np.arange(len(filler))] = 0
-        placed = quotas.any(axis=1)
-        quotas = quotas[placed]
-        free = counts.sum(axis=0) - quotas.cumsum(axis=0) + quotas
+        free = sizes - quotas.cumsum(axis=0) + quotas
         ways = [
             math.prod(map(math.comb, sites, atoms))
             for sites, atoms in zip(free.tolist(), quotas.tolist(), strict=True)
@@ -103,23 +94,21 @@ class Generator:
         plan = Plan(
             targets=self.targets,
             homes=self.homes,
-            fillers=species[filler][self.homes],
-            species=species[placed],
+            fillers=fillers[self.homes],
+            species=species,
             quotas=quotas,
             layers=np.append(np.repeat(np.arange(len(quotas)), quotas.sum(axis=1)), -1),
             later=np.array([min(math.prod(ways[i + 1 :]), 1e100) for i in range(len(ways))], float),
         )
         # The filler acts as one more layer.
-        present = np.vstack([quotas > 0, np.ones(len(filler), dtype=bool)])
-        vacant = np.vstack(
-            [np.outer(plan.species == VACANCY, present[-1]), species[filler] == VACANCY]
-        )
+        atoms = np.vstack([quotas, sizes - quotas.sum(axis=0)])
+        vacant = np.vstack([np.tile(species[:, None], len(sizes)), fillers]) == VACANCY
         conflicts = Conflicts(
             pairs=self.pairs,
             cliques=self.cliques,
-            last_filling=last(present & ~vacant),
-            last_emptying=last(present & vacant),
-            atoms=counts[species != VACANCY].sum(axis=0),
+            last_filling=last((atoms > 0) & ~vacant),
+            last_emptying=last((atoms > 0) & vacant),
+            atoms=(atoms * ~vacant).sum(axis=0),
         )
         return plan, conflicts
 

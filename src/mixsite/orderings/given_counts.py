@@ -3,7 +3,6 @@
 import math
 
 from mixsite.errors import MixsiteError
-from mixsite.lattice.geometry import species_name
 from mixsite.orderings.settings import OrderingSettings
 from mixsite.orderings.shares import Bounds, Share, Sublattice
 
@@ -31,7 +30,7 @@ def apply_counts(
             (one.mixed, share)
             for one in sublattices
             for share in one.shares
-            if species_name(share.number) == name
+            if share.state.species == name
         ]
         if len(homes) != 1 or not homes[0][0] or set(homes[0][1].labels) & set(given):
             labels = ", ".join(label for _, share in homes for label in share.labels)
@@ -43,11 +42,11 @@ def apply_counts(
     def bounds_of(share: Share) -> Bounds | None:
         parts = [given[label] for label in share.labels if label in given]
         if not parts:
-            return by_element.get(species_name(share.number))
+            return by_element.get(share.state.species)
         if len(parts) < len(share.labels):
             raise MixsiteError(
                 f"{source}: {share.name} are counted together. Give a count for each of them, or "
-                f"one for {species_name(share.number)}."
+                f"one for {share.state.species}."
             )
         return sum(low for low, _ in parts), sum(high for _, high in parts)
 

@@ -2,17 +2,17 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mixsite.errors import MixsiteError
 from mixsite.files import PathLike, atomic_path, check_stamp, stamp
 from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.orderings import Orderings
 from mixsite.lattice.parent import ParentLattice, Supercell
-from mixsite.orderings.parquet import read_header, read_parquet
+from mixsite.orderings.parquet import decode, opened
 
 KIND, VERSION = "orderings", 1
 
@@ -44,28 +44,28 @@ def write_orderings(orderings: Orderings, path: Path) -> int:
     return len(orderings)
 
 
-def holds_orderings(path: PathLike) -> bool:
-    """Whether a Parquet file is of several cells, rather than of one."""
-    header = read_header(path)
-    return isinstance(header, dict) and header.get("format") == stamp(KIND, VERSION)["format"]
+def read_parquet(path: PathLike) -> Configurations | Orderings:
+    """What `write_configurations` wrote to a Parquet file: of one cell, or of several."""
+    with opened(path) as (file, header):
+        several = (
+            isinstance(header, dict) and header.get("format") == stamp(KIND, VERSION)["format"]
+        )
+        return (_decode_cells if several else decode)(file, header, path)
 
 
 def read_orderings(path: PathLike) -> Orderings:
     """The orderings in any Parquet file that `write_configurations` made, of one cell or many."""
-    if not holds_orderings(path):
-        configurations = read_parquet(path)
-        return Orderings.of(ParentLattice.of(configurations.geometry), [configurations])
-    header = read_header(path)
+    found = read_parquet(path)
+    if isinstance(found, Orderings):
+        return found
+    return Orderings.of(ParentLattice.of(found.geometry), [found])
+
+
+def _decode_cells(file: pq.ParquetFile, header: Any, path: PathLike) -> Orderings:
     check_stamp(header, KIND, VERSION, path)
-    try:
-        table = pq.read_table(path, page_checksum_verification=True)
-        part, multiplicities = table["cell"].to_numpy(), table["multiplicity"].to_numpy()
-        rows, ids = (table[name].to_numpy() for name in ("occupations", "id"))
-    except (OSError, pa.ArrowException, KeyError) as error:
-        raise MixsiteError(
-            f"{path}: cannot be read as orderings ({error}). Write it again with "
-            "`mixsite enumerate --cells`."
-        ) from error
+    table = file.read()
+    part, multiplicities = table["cell"].to_numpy(), table["multiplicity"].to_numpy()
+    rows, ids = (table[name].to_numpy() for name in ("occupations", "id"))
     parent, parts = ParentLattice.from_json(header["parent"]), []
     order = np.argsort(part, kind="stable")
     edges = np.searchsorted(part[order], np.arange(1, len(header["cells"])))

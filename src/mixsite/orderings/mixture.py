@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice, product
 from math import ceil, floor
 
 import numpy as np
@@ -12,16 +11,27 @@ from mixsite.crystal.convert import as_crystal
 from mixsite.crystal.crystal import Crystal
 from mixsite.errors import MixsiteError
 from mixsite.lattice.configurations import Configurations
-from mixsite.lattice.geometry import Geometry, species_name
-from mixsite.lattice.parent import ParentLattice
-from mixsite.lattice.states import DOWN
+from mixsite.lattice.geometry import Geometry
+from mixsite.lattice.parent import ParentLattice, Supercell
+from mixsite.lattice.states import REVERSED, VACANCY, SiteState
 from mixsite.lattice.supercell import lay_out, make_primitive, make_supercell
-from mixsite.orderings.exclusions import bulk_exclusions
-from mixsite.orderings.rounding import NEUTRAL, round_counts
+from mixsite.orderings.compositions import (
+    Composition,
+    list_compositions,
+    nearly_neutral,
+    net_charge,
+    only_neutral,
+    require_valences,
+    unknown_valences,
+)
+from mixsite.orderings.exclusions import Contacts, find_contacts, has_room, with_room
+from mixsite.orderings.rounding import round_counts
 from mixsite.orderings.settings import OrderingSettings, supercell_matrix
 from mixsite.orderings.shares import Share, Sublattice
-from mixsite.orderings.space import MAX_COMPOSITIONS, Composition
-from mixsite.orderings.sublattices import ROUNDING, find_sublattices, partitions
+from mixsite.orderings.sublattices import ROUNDING, find_sublattices
+
+_TRIAL_SITES = 300
+"""Mixed sites in the cell that shows whether the bulk crystal has room for its atoms."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +50,7 @@ class Pool:
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """What a `Space` is to one supercell, this is to the bulk crystal."""
+    """A lattice, with the share of each species on each pool of its sites."""
 
     source: str
     settings: OrderingSettings
@@ -48,7 +58,7 @@ class Mixture:
     pools: tuple[Pool, ...]
     """Every mixed site is in one."""
     charges: np.ndarray | None
-    """(parent's sites, 128) oxidation states by atomic number; None unless all are known."""
+    """(parent's sites, 256) oxidation states by the state's code; None unless all are known."""
 
     @property
     def ranged(self) -> bool:
@@ -72,13 +82,9 @@ class Mixture:
         They are the nearest to `shares`, by default the pools' own. Where those are neutral by the
         oxidation states, so are the counts, if any nearby are. A rare species may get none.
         """
-        shares = [pool.shares for pool in self.pools] if shares is None else shares
-        fixed = np.flatnonzero(self.homes < 0).tolist()
-        pools = [(p.sites, p.species, row) for p, row in zip(self.pools, shares, strict=True)]
-        pools += [(np.array([site]), self.parent.allowed[site][:1], np.ones(1)) for site in fixed]
-        sublattices = [self._sublattice(size, *pool) for pool in pools]
-        charges = [(s.charge or 0) * s.requested for one in sublattices for s in one.shares]
-        neutral = abs(sum(charges)) <= 0.01 * sum(map(abs, charges))
+        sublattices = self._sublattices(size, shares)
+        requested = [[share.requested for share in one.shares] for one in sublattices]
+        neutral = nearly_neutral(sublattices, requested)
         balance = neutral and self.settings.charge_balance != "ignore"
         settings = OrderingSettings(
             occupancy_tolerance=1.0, charge_balance="require" if balance else "ignore"
@@ -91,48 +97,35 @@ class Mixture:
 
         A share fits to its written digits, so 0.33 is a third. There may be none.
         """
-        each = []
-        for pool in self.pools:
-            sites = size * len(pool.sites)
+        sizes, limits = [size * len(pool.sites) for pool in self.pools], []
+        for sites, pool in zip(sizes, self.pools, strict=True):
             slack = np.where(pool.low < pool.high, 1e-4, np.minimum(ROUNDING, 0.02 * pool.shares))
             ends = zip((pool.low - slack) * sites, (pool.high + slack) * sites, strict=True)
-            bounds = [(max(0, ceil(low - 1e-9)), floor(high + 1e-9)) for low, high in ends]
-            each.append(islice(partitions(sites, bounds), MAX_COMPOSITIONS + 1))
-        found = list(islice(product(*each), MAX_COMPOSITIONS + 1))
-        if len(found) > MAX_COMPOSITIONS:
-            raise MixsiteError(
-                f"{self.source}: {size} cells have more than {MAX_COMPOSITIONS:,} compositions, "
-                "which is the limit. Narrow the range, or choose smaller cells."
-            )
-        if self.settings.charge_balance != "require":
-            return found
-        return [counts for counts in found if abs(self.charge(size, counts)) <= NEUTRAL]
+            limits.append(tuple((max(0, ceil(a - 1e-9)), floor(b + 1e-9)) for a, b in ends))
+        found = list_compositions(self.source, sizes, tuple(limits))
+        if found and self.settings.charge_balance == "require":
+            return only_neutral(self.source, self._sublattices(size), found)
+        return found
 
     def charge(self, size: int, counts: Composition) -> float:
         """The net charge in e of `size` primitive cells with these counts."""
-        if self.charges is None:
-            raise MixsiteError(
-                f"{self.source}: balancing charge needs every oxidation state. Give them by "
-                "element or label, as in --charges Mg=2,O=-2 or the config's charges."
-            )
-        charge = size * self.charges[self.homes < 0].sum()
-        for pool, atoms in zip(self.pools, counts, strict=True):
-            charge += self.charges[pool.sites[0], list(pool.species)] @ atoms
-        return float(charge)
+        sublattices = self._sublattices(size)
+        require_valences(self.source, sublattices, "balancing charge")
+        return net_charge(sublattices, counts)
+
+    def column_homes(self, cell: Supercell) -> np.ndarray:
+        """Per column of the cell's occupations, the index of its pool, or -1."""
+        return self.homes[cell.basis[cell.mixed]]
 
     def exclusions(self, supercell: Geometry) -> np.ndarray:
         """(pairs, 2) columns of the supercell's occupations that are never filled together.
 
         A site that is too close to its own periodic image is paired with itself.
         """
-        if not len(self._exclusive_bonds[0]):
+        if not len(self._contacts.first):
             return np.empty((0, 2), dtype=np.int64)
         cell = self.parent.locate(supercell)
-        first, second, steps = self._exclusive_bonds
-        sites, bonds = np.nonzero(cell.basis[:, None] == first)
-        others = cell.index(second[bonds], cell.offsets[sites] + steps[bonds])
-        pairs = np.column_stack([sites, others])[sites <= others]
-        return np.searchsorted(cell.mixed, np.unique(pairs, axis=0))
+        return self._contacts.repeated(cell).columns(cell)
 
     def random_orderings(
         self, supercell: Geometry, counts: Composition, number: int, seed: int = 0
@@ -145,31 +138,52 @@ class Mixture:
         from mixsite.orderings.packing import shuffled
 
         cell, random = self.parent.locate(supercell), np.random.default_rng(seed)
-        homes = self.homes[cell.basis[cell.mixed]]
-        row = np.array([cell.allowed[site][0] for site in cell.mixed], dtype=np.uint8)
-        for home, (pool, atoms) in enumerate(zip(self.pools, counts, strict=True)):
-            row[homes == home] = np.repeat(pool.species, atoms)
-        rows = shuffled(row, homes, self.exclusions(cell), number, random)
+        homes = self.column_homes(cell)
+        contents = [np.repeat(p.species, n) for p, n in zip(self.pools, counts, strict=True)]
+        rows = shuffled(contents, homes, self.exclusions(cell), number, random)
         if rows is None:
             raise MixsiteError(
                 f"{self.source}: no way was found to place these counts in {cell.size} primitive "
                 "cells without filling sites that exclude each other. Give lower counts, choose "
                 "another cell, or lower exclusion_distance."
             )
-        if max(cell.species, default=0) >= DOWN:
-            magnetic = self.parent.admitted[cell.basis[cell.mixed], rows + DOWN]
-            rows[magnetic & (random.random(rows.shape) < 0.5)] += DOWN
+        rows[:, homes < 0] = [cell.allowed[site][0] for site in cell.mixed[homes < 0]]
+        if cell.has_spins:
+            magnetic = self.parent.admitted[cell.basis[cell.mixed], REVERSED[rows]]
+            rows = np.where(magnetic & (random.random(rows.shape) < 0.5), REVERSED[rows], rows)
         return Configurations(supercell, rows, multiplicities(cell, rows))
 
     @cached_property
-    def _exclusive_bonds(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Basis sites that exclude each other, both ways round, and the offset between them."""
-        return bulk_exclusions(self)
+    def _contacts(self) -> Contacts:
+        """The parent's sites that exclude each other, as far as the fullest crystal has room."""
+
+        def fits(some: Contacts) -> bool:
+            repeats = max(2, round((_TRIAL_SITES / len(self.parent.mixed)) ** (1 / 3)))
+            cell = self.parent.supercell(repeats * np.eye(3))
+            atoms = {
+                home: round((1 - pool.low[0]) * len(pool.sites) * cell.size)
+                for home, pool in enumerate(self.pools)
+                if pool.species[0] == VACANCY
+            }
+            return has_room(self.column_homes(cell), atoms, some.repeated(cell).columns(cell))
+
+        contacts = find_contacts(self.source, self.parent, self.settings.exclusion_distance)
+        return contacts.take(with_room(contacts, fits))
+
+    def _sublattices(
+        self, size: int, shares: Sequence[np.ndarray] | None = None
+    ) -> list[Sublattice]:
+        """Those of `size` primitive cells: one for each pool, and then for each ordered site."""
+        shares = [pool.shares for pool in self.pools] if shares is None else shares
+        fixed = np.flatnonzero(self.homes < 0).tolist()
+        pools = [(p.sites, p.species, row) for p, row in zip(self.pools, shares, strict=True)]
+        pools += [(np.array([site]), self.parent.allowed[site][:1], np.ones(1)) for site in fixed]
+        return [self._sublattice(size, *pool) for pool in pools]
 
     def _sublattice(
         self, size: int, sites: np.ndarray, species: tuple[int, ...], shares: np.ndarray
     ) -> Sublattice:
-        """A pool as the rounding takes it, which keeps an atom of each species without a count."""
+        """A pool in `size` primitive cells. Species too rare for one atom get a count of 0."""
         positions = size * len(sites)
         atoms = np.asarray(shares, dtype=float) / np.sum(shares) * positions
         kept = (atoms >= 0.5) | (np.arange(len(atoms)) == atoms.argmax())
@@ -180,8 +194,9 @@ class Mixture:
         parts = []
         for z, amount, present in zip(species, atoms.tolist(), kept.tolist(), strict=True):
             charge = None if self.charges is None else float(self.charges[sites[0], z])
+            state = SiteState(z, valence=0.0 if z == VACANCY else charge)
             given = (positions, positions) if len(species) == 1 else None if present else (0, 0)
-            parts.append(Share(z, (species_name(z),), amount, charge, given))
+            parts.append(Share(state, (state.species,), amount, given))
         return Sublattice((), "", positions, tuple(parts))
 
 
@@ -194,24 +209,33 @@ def build_mixture(crystal: Crystal, settings: OrderingSettings | None = None) ->
     unit = make_primitive(crystal) if settings.primitive else crystal
     counted = make_supercell(unit, supercell_matrix(settings.supercell))
     sublattices, _ = find_sublattices(counted, settings, bulk=True)
-    home = {site: one for one in sublattices for site in one.sites}
-    allowed = [home[site].numbers for site in range(len(crystal.sites))]
+    home = {site: index for index, one in enumerate(sublattices) for site in one.sites}
+    allowed = [sublattices[home[site]].numbers for site in range(len(crystal.sites))]
     parent = ParentLattice.of(lay_out(crystal, allowed))
     by_label = {site.label: home[index] for index, site in enumerate(crystal.sites)}
-    homes = [by_label[label] for label in parent.labels]
-    pools = tuple(
-        _pool(one, np.flatnonzero([home is one for home in homes]))
-        for one in sublattices
-        if one.mixed
-    )
-    charges = np.zeros((len(homes), 128))
-    for row, one in zip(charges, homes, strict=True):
-        row[list(one.numbers)] = [np.nan if s.charge is None else s.charge for s in one.shares]
-    known = np.isfinite(charges).all()
-    return Mixture(crystal.source, settings, parent, pools, charges if known else None)
+    homes = np.array([by_label[label] for label in parent.labels])
+    return mixture_on(crystal.source, settings, parent, sublattices, homes)
+
+
+def mixture_on(
+    source: str,
+    settings: OrderingSettings,
+    parent: ParentLattice,
+    sublattices: Sequence[Sublattice],
+    homes: np.ndarray,
+) -> Mixture:
+    """The mixture in which site i of `parent` is populated as `sublattices[homes[i]]` is."""
+    pools, charges = [], np.zeros((len(sublattices), 256))
+    for home, one in enumerate(sublattices):
+        charges[home, list(one.numbers)] = [share.state.valence or 0 for share in one.shares]
+        if one.mixed:
+            pools.append(_pool(one, np.flatnonzero(homes == home)))
+    known = not unknown_valences(sublattices)
+    return Mixture(source, settings, parent, tuple(pools), charges[homes] if known else None)
 
 
 def _pool(sublattice: Sublattice, sites: np.ndarray) -> Pool:
+    """A sublattice's atoms and bounds as shares of its sites."""
     requested = np.array([share.requested for share in sublattice.shares], dtype=float)
     bounds = np.array([s.bounds or s.span or (np.nan,) * 2 for s in sublattice.shares], dtype=float)
     # Species without a count divide what the others leave, in the crystal's proportions.

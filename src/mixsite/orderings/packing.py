@@ -5,7 +5,7 @@ moved under a rising penalty for each excluded pair that they fill. A draw that 
 carries a weight, and the mean weight is the share of all placements that are allowed.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from numba import njit
@@ -52,15 +52,19 @@ class Annealer:
 
 
 def shuffled(
-    row: np.ndarray, homes: np.ndarray, pairs: np.ndarray, number: int, random: np.random.Generator
+    contents: Sequence[np.ndarray],
+    homes: np.ndarray,
+    pairs: np.ndarray,
+    number: int,
+    random: np.random.Generator,
 ) -> np.ndarray | None:
-    """`number` shuffles of `row` within each home, in which no pair of columns is both filled.
+    """`number` rows with `contents[home]` shuffled over each home, and no pair of columns filled.
 
     Without such pairs the draws are uniform. With them they are annealed, which makes them nearly
     so. None if no such arrangement is found.
     """
-    atoms = {home: int(np.count_nonzero(row[homes == home])) for home in set(homes[pairs].flat)}
-    filled = np.empty((0, len(row)), dtype=bool)
+    atoms = {home: int(np.count_nonzero(contents[home])) for home in set(homes[pairs].flat)}
+    filled = np.zeros((0 if atoms else number, len(homes)), dtype=bool)
     if atoms:
         annealer = Annealer(homes, atoms, pairs)
         while len(filled) < number:
@@ -71,13 +75,23 @@ def shuffled(
                     annealer.sweeps *= 2
                 elif not len(filled):
                     return None
-    rows = np.tile(row, (number, 1))
-    for home in np.unique(homes[homes >= 0]):
-        species, sites = row[homes == home], np.tile(homes == home, (number, 1))
-        if home in atoms:
-            rows[sites] = 0
+    return scatter(contents, homes, atoms, filled, random)
+
+
+def scatter(
+    contents: Sequence[np.ndarray],
+    homes: np.ndarray,
+    exclusive: Collection[int],
+    filled: np.ndarray,
+    random: np.random.Generator,
+) -> np.ndarray:
+    """Shuffle `contents[home]` over each home's columns; on `exclusive` ones, those `filled`."""
+    rows = np.zeros(filled.shape, dtype=np.uint8)
+    for home, species in enumerate(contents):
+        sites = np.tile(homes == home, (len(rows), 1))
+        if home in exclusive:
             species, sites = species[species > 0], sites & filled
-        rows[sites] = random.permuted(np.tile(species, (number, 1)), axis=1).ravel()
+        rows[sites] = random.permuted(np.tile(species, (len(rows), 1)), axis=1).ravel()
     return rows
 
 

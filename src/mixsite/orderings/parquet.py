@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 from mixsite.errors import MixsiteError
 from mixsite.files import PathLike, atomic_path, check_stamp, stamp
 from mixsite.lattice.configurations import Configurations
-from mixsite.lattice.geometry import Geometry, species_name
+from mixsite.lattice.geometry import Geometry
 from mixsite.lattice.ids import BLOCK
-from mixsite.lattice.states import DOWN
+from mixsite.lattice.states import SiteState, species_name
 
 KIND, VERSION = "configurations", 2
 """Version 2 differs from 1 in its ids alone."""
@@ -26,24 +26,12 @@ MAX_ROWS_WITH_IDS = 1_000_000
 _ROW_GROUP_BYTES = 2**23
 
 
-def read_header(path: PathLike) -> Any:
-    """What mixsite noted in a Parquet file; None if it is not ours."""
-    with _opened(path) as file:
-        return json.loads((file.metadata.metadata or {}).get(b"mixsite", "null"))
-
-
-def read_parquet(path: PathLike) -> Configurations:
-    header = read_header(path)
-    check_stamp(header, KIND, VERSION, path)
-    with _opened(path) as file:
-        return _decode(file, header)
-
-
 @contextmanager
-def _opened(path: PathLike) -> Iterator[pq.ParquetFile]:
+def opened(path: PathLike) -> Iterator[tuple[pq.ParquetFile, Any]]:
+    """A Parquet file, and what mixsite noted in it: None if it is not ours."""
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            yield file
+            yield file, json.loads((file.metadata.metadata or {}).get(b"mixsite", "null"))
     except (OSError, pa.ArrowException, KeyError, json.JSONDecodeError) as error:
         cause = "no such file" if isinstance(error, FileNotFoundError) else error
         raise MixsiteError(
@@ -55,7 +43,9 @@ def _opened(path: PathLike) -> Iterator[pq.ParquetFile]:
 def _mask_columns(geometry: Geometry) -> dict[int, list[str]]:
     """Per species, the names of its 64-site words. The heaviest has none: it fills the rest."""
     words = range(-(-len(geometry.mixed) // 64))
-    names = {z: species_name(z % DOWN) + "_down" * (z >= DOWN) for z in geometry.species[:-1]}
+    names = {
+        z: species_name(z) + "_down" * (SiteState.of(z).spin < 0) for z in geometry.species[:-1]
+    }
     return {z: [f"{name}_{word}" for word in words] for z, name in names.items()}
 
 
@@ -66,6 +56,7 @@ def _array(values: np.ndarray) -> pa.Array:
 
 
 def encode(block: Configurations, total_rows: int) -> pa.RecordBatch:
+    """A block's columns, for a file of `total_rows` in all."""
     columns = {}
     if block.names is not None:
         columns["id"] = pa.array([str(name) for name in block.names], pa.string())
@@ -85,7 +76,8 @@ def encode(block: Configurations, total_rows: int) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(list(columns.values()), schema=pa.schema(fields))
 
 
-def _decode(file: pq.ParquetFile, header: dict[str, Any]) -> Configurations:
+def decode(file: pq.ParquetFile, header: Any, path: PathLike) -> Configurations:
+    check_stamp(header, KIND, VERSION, path)
     geometry = Geometry.from_json(header["geometry"])
     sites, rows, names = len(geometry.mixed), file.metadata.num_rows, file.schema_arrow.names
     occupations = np.full((rows, sites), max(geometry.species, default=0), dtype=np.uint8)

@@ -7,18 +7,22 @@ abundant species, and then to the heavier.
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from functools import partial
 from heapq import nsmallest
 from typing import NamedTuple
 
 from mixsite.errors import MixsiteError
-from mixsite.lattice.geometry import VACANCY
+from mixsite.lattice.states import VACANCY
+from mixsite.orderings.compositions import (
+    NEUTRAL,
+    nearly_neutral,
+    net_charge,
+    partitions,
+    unknown_valences,
+)
 from mixsite.orderings.settings import OrderingSettings
 from mixsite.orderings.shares import Bounds, Sublattice
-from mixsite.orderings.sublattices import MAX_MIXED_SITES, ROUNDING, partitions
-
-NEUTRAL = 0.02
-"""The largest net charge, in e per cell, that counts as none: oxidation states may be decimals."""
+from mixsite.orderings.sublattices import MAX_MIXED_SITES, ROUNDING
 
 _TIES = 8
 _WHOLE_ASSEMBLY = 100
@@ -38,19 +42,6 @@ class _Rounding(NamedTuple):
     counts: tuple[tuple[int, ...], ...]
 
 
-def net_charge(
-    sublattices: Sequence[Sublattice], counts: Sequence[Sequence[float]]
-) -> float | None:
-    """The cell's charge in e, or None if any oxidation state is unknown."""
-    charge = 0.0
-    for sublattice, atoms in zip(sublattices, counts, strict=True):
-        for share, count in zip(sublattice.shares, atoms, strict=True):
-            if share.charge is None:
-                return None
-            charge += share.charge * count
-    return charge
-
-
 def round_counts(
     sublattices: list[Sublattice], settings: OrderingSettings
 ) -> tuple[list[Sublattice], list[dict[str, int]]]:
@@ -63,12 +54,9 @@ def round_counts(
     if not pending:
         return sublattices, []
     targets = [_targets(one) for one in sublattices]
-    _refuse_vanishing([(sublattices[index], targets[index]) for index in pending])
-
-    def search(reach: int, charge: float | None) -> list[_Rounding]:
-        problems = [(sublattices[index], targets[index]) for index in pending]
-        return _search(problems, reach, settings.occupancy_tolerance, charge)
-
+    problems = [(sublattices[index], targets[index]) for index in pending]
+    _refuse_vanishing(problems)
+    search = partial(_search, problems, settings.occupancy_tolerance)
     best = search(0, None)
     charge = _charge_to_balance(sublattices, targets, settings)
     if charge is not None:
@@ -86,7 +74,7 @@ def round_counts(
             label: 0 if place else count
             for index, counts in zip(pending, tie.counts, strict=True)
             for share, count in zip(sublattices[index].shares, counts, strict=True)
-            if share.number != VACANCY
+            if share.state.number != VACANCY
             for place, label in enumerate(share.labels)
         }
         for tie in best[1:]
@@ -171,22 +159,15 @@ def _charge_to_balance(
     sublattices: list[Sublattice], targets: list[list[float]], settings: OrderingSettings
 ) -> float | None:
     """The charge that rounding should add to the targets', or None to round without regard."""
-    charge = net_charge(sublattices, targets)
     ranged = any(s.bounds and s.bounds[0] < s.bounds[1] for one in sublattices for s in one.shares)
-    if charge is None or ranged or settings.charge_balance == "ignore":
+    if unknown_valences(sublattices) or ranged or settings.charge_balance == "ignore":
         return None
-    if settings.charge_balance == "try":
-        pairs = [
-            (share, atoms)
-            for one, row in zip(sublattices, targets, strict=True)
-            for share, atoms in zip(one.shares, row, strict=True)
-        ]
-        # Occupancies that fit stay as they are, and so does a crystal whose nominal oxidation
-        # states are far from neutral anyway.
-        fits = all(abs(atoms - round(atoms)) < 0.05 for _, atoms in pairs)
-        if fits or abs(charge) > 0.01 * sum(abs(s.charge or 0) * atoms for s, atoms in pairs):
-            return None
-    return -charge
+    # Occupancies that fit stay as they are, and so does a crystal whose nominal oxidation states
+    # are far from neutral anyway.
+    fits = all(abs(atoms - round(atoms)) < 0.05 for row in targets for atoms in row)
+    if settings.charge_balance == "try" and (fits or not nearly_neutral(sublattices, targets)):
+        return None
+    return -net_charge(sublattices, targets)
 
 
 def _options(
@@ -229,8 +210,8 @@ def _rank(rounding: _Rounding) -> _Rounding:
 
 def _search(
     problems: list[tuple[Sublattice, list[float]]],
-    reach: int,
     tolerance: float,
+    reach: int,
     charge: float | None,
 ) -> list[_Rounding]:
     """The best rounding and its ties; none if no rounding adds this charge.
@@ -255,13 +236,14 @@ def _search(
         for option in options:
             step = [0.0] * (len(elements) + 1)
             for share, count, atoms in zip(sublattice.shares, *option.counts, targets, strict=True):
-                if share.number != VACANCY:
-                    step[elements.index(share.number)] = count - atoms
+                if share.state.number != VACANCY:
+                    step[elements.index(share.state.number)] = count - atoms
                     if sublattice.assembly:
                         step[elements.index(sublattice.assembly)] = _WHOLE_ASSEMBLY * (
                             count - atoms
                         )
-                    step[-1] += (count - atoms) * (share.charge or 0) * (charge is not None)
+                    valence = share.state.valence or 0
+                    step[-1] += (count - atoms) * valence * (charge is not None)
             for state in kept:
                 grown[tuple(round(a + b, 9) for a, b in zip(state, step, strict=True))] += [
                     _Rounding(

@@ -8,7 +8,6 @@ is an unbiased estimate of its share of the arrangements.
 import logging
 import math
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import chain
 
@@ -17,15 +16,16 @@ import numpy as np
 from mixsite.crystal.rows import listing
 from mixsite.errors import MixsiteError
 from mixsite.lattice.configurations import Configurations, concatenate
-from mixsite.lattice.geometry import VACANCY
+from mixsite.lattice.states import VACANCY
 from mixsite.orderings.canonical import canonical
+from mixsite.orderings.compositions import Composition
 from mixsite.orderings.counting import KIND_BITS, Effort, Packing, TooHard
 from mixsite.orderings.generation import Generator, arrangements
-from mixsite.orderings.packing import Annealer
-from mixsite.orderings.space import Composition, Space
+from mixsite.orderings.packing import Annealer, scatter
+from mixsite.orderings.space import Progress, Space
 
 
-def sample(space: Space, progress: Callable[[int], None] | None = None) -> Configurations:
+def sample(space: Space, progress: Progress | None = None) -> Configurations:
     """`keep` distinct configurations of each composition, or all it has, in the order drawn."""
     keep = space.settings.keep or 0
     exponent = max(0, int(math.log10(space.arrangements)) - 299)
@@ -56,12 +56,12 @@ def no_room(space: Space, compositions: list[Composition]) -> None:
             "or lower exclusion_distance."
         )
     if compositions:
+        shares = [share for one in space.mixed for share in one.shares]
         names = [
             " ".join(
                 f"{share.name}={atoms}"
-                for one, counts in zip(space.mixed, composition, strict=True)
-                for share, atoms in zip(one.shares, counts, strict=True)
-                if share.number != VACANCY
+                for share, atoms in zip(shares, chain(*composition), strict=True)
+                if share.state.number != VACANCY
             )
             for composition in compositions
         ]
@@ -74,7 +74,10 @@ def no_room(space: Space, compositions: list[Composition]) -> None:
 def _from_list(
     listed: Configurations, keep: int, random: np.random.Generator, unit: float
 ) -> Configurations:
-    """The same draws, simulated: drawing the last few of a small space would take very long."""
+    """A sample of a listed composition, distributed as `_from_urn`'s, with weights times `unit`.
+
+    The draws are simulated, as waiting for the last few of a small space would take very long.
+    """
     rates = listed.multiplicities
     if len(listed) <= keep:
         return replace(listed, weights=rates * unit)
@@ -91,7 +94,7 @@ def _from_urn(
     keep: int,
     random: np.random.Generator,
     exponent: int,
-    progress: Callable[[int], None] | None,
+    progress: Progress | None,
 ) -> Configurations:
     shares: dict[bytes, list[float]] = defaultdict(list)
     multiplicities, draws, batch, full = [], 0, 8, False
@@ -145,8 +148,8 @@ class _Urn:
     """
 
     def __init__(self, space: Space, composition: Composition) -> None:
-        self.space, self.composition = space, composition
         self.homes = space.homes[space.geometry.mixed]
+        self.contents = list(map(np.repeat, (one.numbers for one in space.mixed), composition))
         self.size = arrangements(composition)
         exclusive = np.unique(self.homes[space.exclusions]).tolist()
         self.atoms = {home: sum(composition[home][1:]) for home in exclusive}
@@ -189,12 +192,7 @@ class _Urn:
             filled, log_weights = self.annealer.draw(count, random)
         rows = np.zeros(filled.shape, dtype=np.uint8)
         alive = log_weights > -math.inf
-        for home, sublattice in enumerate(self.space.mixed):
-            species = np.repeat(sublattice.numbers, self.composition[home])
-            sites = alive[:, None] & (self.homes == home)
-            if home in self.atoms:
-                species, sites = species[species > 0], sites & filled
-            rows[sites] = random.permuted(np.tile(species, (alive.sum(), 1)), axis=1).ravel()
+        rows[alive] = scatter(self.contents, self.homes, self.atoms, filled[alive], random)
         return rows, log_weights
 
     def _fill_uniformly(self, filled: np.ndarray, random: np.random.Generator) -> None:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mixsite.lattice.states import SiteState
+
 Bounds = tuple[int, int]
 """The fewest and the most atoms."""
 
@@ -14,11 +16,10 @@ Bounds = tuple[int, int]
 class Share:
     """One species' part of a sublattice."""
 
-    number: int
+    state: SiteState
     labels: tuple[str, ...]
     requested: float
     """Atoms in the supercell by the CIF's occupancies."""
-    charge: float | None
     bounds: Bounds | None = None
     """Atoms in the configurations, once given or rounded."""
     span: tuple[float, float] | None = None
@@ -31,6 +32,8 @@ class Share:
 
 @dataclass(frozen=True)
 class Sublattice:
+    """The positions of one cell among which some species move freely."""
+
     sites: tuple[int, ...]
     """Indices into the crystal's sites."""
     label: str
@@ -46,7 +49,7 @@ class Sublattice:
 
     @property
     def numbers(self) -> tuple[int, ...]:
-        return tuple(share.number for share in self.shares)
+        return tuple(share.state.number for share in self.shares)
 
     @property
     def bounds(self) -> tuple[Bounds, ...]:
@@ -70,11 +73,11 @@ def merge(pool: list[Sublattice]) -> Sublattice:
     by_number = defaultdict(list)
     for sublattice in pool:
         for share in sublattice.shares:
-            by_number[share.number].append(share)
+            by_number[share.state.number].append(share)
     shares = []
     for number, parts in sorted(by_number.items()):
         atoms = [part.requested for part in parts]
-        charges = [part.charge for part in parts if part.charge is not None]
+        charges = [part.state.valence for part in parts if part.state.valence is not None]
         charge = None
         if len(charges) == len(parts):
             charge = float(np.average(charges, weights=atoms if sum(atoms) else None))
@@ -83,7 +86,7 @@ def merge(pool: list[Sublattice]) -> Sublattice:
         if any(part.span for part in parts):
             lows, highs = zip(*(part.span or (part.requested,) * 2 for part in parts), strict=True)
             span = (sum(lows), sum(highs))
-        shares.append(Share(number, labels, sum(atoms), charge, span=span))
+        shares.append(Share(SiteState(number, valence=charge), labels, sum(atoms), span=span))
     return Sublattice(
         sites=tuple(site for sublattice in pool for site in sublattice.sites),
         label=" + ".join(sublattice.label for sublattice in pool),

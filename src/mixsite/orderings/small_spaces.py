@@ -7,8 +7,8 @@ at a time, each with its image under every operation as a bit mask whose top bit
 import numpy as np
 
 from mixsite.lattice.configurations import Configurations
-from mixsite.lattice.states import species_order
-from mixsite.orderings.space import Composition, Space
+from mixsite.orderings.compositions import Composition
+from mixsite.orderings.space import Space
 
 _MOST_WORK = 20_000_000
 """Configurations times operations times mixed sites."""
@@ -28,16 +28,8 @@ def list_small(space: Space, composition: Composition) -> Configurations:
     """Every configuration of one composition of a space that `is_small`."""
     geometry = space.geometry
     homes, columns = space.homes[geometry.mixed], np.arange(len(geometry.mixed))
-    species = np.array(geometry.species, dtype=np.uint8)
-    counts = np.zeros((len(species), len(composition)), dtype=np.int64)
-    for home, (sublattice, atoms) in enumerate(zip(space.mixed, composition, strict=True)):
-        counts[np.searchsorted(species, sublattice.numbers), home] = atoms
-    order = species_order(species, counts.sum(axis=1))
-    species, counts = species[order], counts[order]
-    # Each sublattice's commonest species fills it, and the others are placed.
-    commonest = len(species) - 1 - (counts[::-1] > 0).argmax(axis=0)
-    counts[commonest, np.arange(len(composition))] = 0
-    fillers = species[commonest][homes]
+    species, counts, commonest = space.layers(composition)
+    fillers = commonest[homes]
     bits = np.uint64(1) << (63 - geometry.permutations.T).astype(np.uint64)
     from_here = ((homes[:, None] == homes) & (columns[:, None] >= columns)).astype(np.float32)
 

@@ -1,10 +1,9 @@
 """The orderings of a crystal in one supercell: defined and counted, but not yet listed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property, partial
-from itertools import islice, product
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,35 +13,52 @@ from mixsite.crystal.crystal import Crystal
 from mixsite.crystal.rows import listing
 from mixsite.errors import MixsiteError
 from mixsite.files import PathLike
-from mixsite.lattice.geometry import Geometry, species_name
+from mixsite.lattice.geometry import Geometry
+from mixsite.lattice.parent import ParentLattice
+from mixsite.lattice.states import species_name, species_order
 from mixsite.lattice.supercell import compact_repeats, lay_out, make_primitive, make_supercell
 from mixsite.orderings import counting
-from mixsite.orderings.exclusions import find_exclusions, has_room
-from mixsite.orderings.rounding import (
+from mixsite.orderings.compositions import (
     NEUTRAL,
-    Misfit,
-    deviation,
-    fitting_multiples,
+    Composition,
+    exactly,
+    list_compositions,
     net_charge,
-    round_counts,
+    only_neutral,
+    share_atoms,
+    unknown_valences,
 )
+from mixsite.orderings.exclusions import Contacts, find_contacts, has_room, with_room
+from mixsite.orderings.mixture import Mixture, mixture_on
+from mixsite.orderings.rounding import Misfit, deviation, fitting_multiples, round_counts
 from mixsite.orderings.settings import OrderingSettings, supercell_matrix
 from mixsite.orderings.shares import Sublattice
-from mixsite.orderings.sublattices import MAX_MIXED_SITES, find_sublattices, partitions
+from mixsite.orderings.sublattices import MAX_MIXED_SITES, find_sublattices
 from mixsite.orderings.substitution import keeping_sites
 
 MAX_IMAGES = 50_000_000
 """Mixed sites times symmetry operations."""
-MAX_COMPOSITIONS = 20_000
 MAX_ANNEALED = 100_000
 MAX_ANNEALED_COMPOSITIONS = 500
 
-Composition = tuple[tuple[int, ...], ...]
-"""Per mixed sublattice, the atoms of each species."""
+Progress = Callable[[int], None]
+"""Told how many more of a space's configurations have been gone through."""
+
+
+@dataclass(frozen=True, eq=False)
+class _CellMixture(Mixture):
+    """A mixture that is used in its parent's cell alone, where its exclusions are already known."""
+
+    pairs: np.ndarray
+
+    def exclusions(self, supercell: Geometry) -> np.ndarray:
+        return self.pairs
 
 
 @dataclass(frozen=True, eq=False)
 class Space:
+    """A crystal's mixture in one supercell, with whole numbers of atoms."""
+
     source: str
     settings: OrderingSettings
     geometry: Geometry
@@ -67,13 +83,19 @@ class Space:
         return tuple(sublattice for sublattice in self.sublattices if sublattice.mixed)
 
     @cached_property
+    def mixture(self) -> Mixture:
+        """These populations, with the supercell and no symmetry as the parent lattice."""
+        geometry = self.geometry
+        sites = (geometry.cell, geometry.positions, geometry.allowed, geometry.labels)
+        parent = ParentLattice(*sites, np.eye(3, dtype=int)[None], np.zeros((1, 3)))
+        mixture = mixture_on(self.source, self.settings, parent, self.sublattices, self.homes)
+        return _CellMixture(**vars(mixture), pairs=self.exclusions)
+
+    @cached_property
     def count(self) -> counting.Count:
         alternatives = [tuple(sublattice.bounds for sublattice in self.mixed)]
         if self.settings.charge_balance == "require":
-            alternatives = [
-                tuple(tuple((atoms, atoms) for atoms in counts) for counts in composition)
-                for composition in self.compositions
-            ]
+            alternatives = [exactly(composition) for composition in self.compositions]
         homes = self.homes[self.geometry.mixed]
         return counting.count(self.geometry.permutations, homes, alternatives, self.exclusions)
 
@@ -138,15 +160,30 @@ class Space:
             )
         return visited
 
+    def layers(self, composition: Composition) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """What orderly generation places for one composition.
+
+        Gives the species in canonical order, the (species, mixed sublattices) atoms to place, and
+        each sublattice's commonest species, which fills what the others leave and is not placed.
+        """
+        species = np.array(self.geometry.species, dtype=np.uint8)
+        counts = np.zeros((len(species), len(composition)), dtype=np.int64)
+        for home, (sublattice, atoms) in enumerate(zip(self.mixed, composition, strict=True)):
+            counts[np.searchsorted(species, sublattice.numbers), home] = atoms
+        order = species_order(species, counts.sum(axis=1))
+        species, counts = species[order], counts[order]
+        fillers = np.array([np.flatnonzero(column)[-1] for column in counts.T], dtype=np.int64)
+        counts[fillers, np.arange(len(fillers))] = 0
+        placed = counts.any(axis=1)
+        return species[placed], counts[placed], species[fillers]
+
     def summary(self) -> dict[str, Any]:
         """What was asked for, what the cell realises and how large the space is, as JSON."""
-        rows = [_atoms(self.sublattices, composition) for composition in self.compositions]
-        atoms = np.array([[count for counts in row for count in counts] for row in rows])
+        atoms = np.array([share_atoms(self.sublattices, one) for one in self.compositions])
         shares = [(one, share) for one in self.sublattices for share in one.shares]
         numbers, contents = self.geometry.contents
-        held = zip(
-            map(species_name, numbers), contents[[s.number for _, s in shares]].T, strict=True
-        )
+        codes = [share.state.code for _, share in shares]
+        held = zip(map(species_name, numbers), contents[codes].T, strict=True)
         elements = {
             name: {
                 "requested": round(float(each @ [share.requested for _, share in shares]), 6),
@@ -155,8 +192,8 @@ class Space:
             for name, each in sorted(held, key=lambda pair: pair[0])
         }
         formulas = {one.state: one.formula for one in self.geometry.molecules if one}
-        charges = [net_charge(self.sublattices, row) for row in rows]
-        charge = None if None in charges else _span([round(q or 0.0, 3) + 0.0 for q in charges])
+        charges = [round(net_charge(self.sublattices, one), 3) + 0.0 for one in self.compositions]
+        charge = None if unknown_valences(self.sublattices) else _span(charges)
         notes = list(self.notes)
         if isinstance(charge, float) and abs(charge) > NEUTRAL:
             notes.append(f"By its oxidation states the cell has a net charge of {charge:+g} e.")
@@ -185,7 +222,7 @@ class Space:
             "sites": [
                 {
                     "label": share.name,
-                    "species": formulas.get(share.number) or species_name(share.number),
+                    "species": formulas.get(share.state.code) or share.state.species,
                     "positions": one.size,
                     "requested": round(share.requested, 6),
                     "realised": _span(atoms[:, column].tolist()),
@@ -242,9 +279,8 @@ def build_space(
     geometry = lay_out(supercell, allowed)
     if settings.substitute or settings.counts or isinstance(settings.exchange, list):
         geometry = keeping_sites(geometry, homes)
-    fullest = {home: one.size - one.bounds[0][0] for home, one in enumerate(rounded)}
-    fits = partial(has_room, homes[geometry.mixed], fullest)
-    exclusions, kinds, spared = find_exclusions(source, geometry, settings.exclusion_distance, fits)
+    kept, dropped = _contacts(source, geometry, homes, rounded, settings.exclusion_distance)
+    kinds, spared = kept.kinds(geometry), dropped.kinds(geometry)
     close = listing(kinds)
     if kinds:
         notes.append(f"Never filled together: {close}.")
@@ -259,7 +295,7 @@ def build_space(
         sublattices=tuple(rounded),
         homes=homes,
         compositions=_compositions(source, rounded, settings),
-        exclusions=exclusions,
+        exclusions=kept.columns(geometry),
         ties=tuple(ties),
         suggestions=fitting_cells() if changed else (),
         notes=(*crystal.notes, *notes),
@@ -288,9 +324,25 @@ def _span(values: list[float]) -> float | list[float]:
     return values[0] if min(values) == max(values) else [min(values), max(values)]
 
 
-def _atoms(sublattices: Sequence[Sublattice], composition: Composition) -> Composition:
-    """A composition extended to the ordered sublattices."""
-    return (*composition, *((one.size,) for one in sublattices[len(composition) :]))
+def _contacts(
+    source: str,
+    geometry: Geometry,
+    homes: np.ndarray,
+    sublattices: list[Sublattice],
+    distance: float | None,
+) -> tuple[Contacts, Contacts]:
+    """The close sites that are kept from being filled together, and those that cannot be."""
+    contacts = find_contacts(source, geometry, distance)
+    own = contacts.first == contacts.second
+    if geometry.molecules and (own & ~contacts.optional).any():
+        raise MixsiteError(
+            f"{source}: {geometry.labels[contacts.first[own][0]]} overlaps its own image in the "
+            "next cell. Choose a larger supercell."
+        )
+    contacts, homes = contacts.take(~own), homes[geometry.mixed]
+    fullest = {home: one.size - one.bounds[0][0] for home, one in enumerate(sublattices)}
+    kept = with_room(contacts, lambda some: has_room(homes, fullest, some.columns(geometry)))
+    return contacts.take(kept), contacts.take(~kept)
 
 
 def _refuse_oversize(supercell: Crystal, sublattices: list[Sublattice]) -> None:
@@ -307,35 +359,15 @@ def _refuse_oversize(supercell: Crystal, sublattices: list[Sublattice]) -> None:
 def _compositions(
     source: str, sublattices: list[Sublattice], settings: OrderingSettings
 ) -> tuple[Composition, ...]:
-    most = MAX_COMPOSITIONS + 1
-    each = [islice(partitions(one.size, one.bounds), most) for one in sublattices if one.mixed]
-    compositions = tuple(islice(product(*each), most))
-    if len(compositions) == most:
-        raise MixsiteError(
-            f"{source}: the range has more than {MAX_COMPOSITIONS:,} compositions, which is the "
-            "limit. Narrow it with counts, or choose a smaller supercell."
-        )
+    mixed = [one for one in sublattices if one.mixed]
+    limits = tuple(one.bounds for one in mixed)
+    found = list_compositions(source, [one.size for one in mixed], limits)
     if settings.charge_balance != "require":
-        return compositions
-    require_charges(source, sublattices, "balancing charge")
-    charges = [net_charge(sublattices, _atoms(sublattices, one)) or 0 for one in compositions]
-    neutral = tuple(one for one, q in zip(compositions, charges, strict=True) if abs(q) <= NEUTRAL)
-    if not neutral:
-        raise MixsiteError(
-            f"{source}: no neutral cell has these occupancies or counts; the charge is "
-            f"{min(charges, key=abs):+.3g} e. Choose another supercell, give counts or charges, "
-            "or set charge_balance to try."
-        )
-    return neutral
-
-
-def require_charges(source: str, sublattices: Sequence[Sublattice], purpose: str) -> None:
-    """Refuse unknown oxidation states, which are not the same as zero."""
-    unknown = {
-        species_name(s.number) for one in sublattices for s in one.shares if s.charge is None
-    }
-    if unknown:
-        raise MixsiteError(
-            f"{source}: {purpose} needs the oxidation states of {', '.join(sorted(unknown))}. "
-            "Give them by element or label, as in --charges Mg=2,O=-2 or the config's charges."
-        )
+        return tuple(found)
+    if neutral := only_neutral(source, sublattices, found):
+        return tuple(neutral)
+    charge = min((net_charge(sublattices, one) for one in found), key=abs)
+    raise MixsiteError(
+        f"{source}: no neutral cell has these occupancies or counts; the charge is {charge:+.3g} "
+        "e. Choose another supercell, give counts or charges, or set charge_balance to try."
+    )

@@ -10,7 +10,8 @@ from mixsite.errors import MixsiteError
 from mixsite.files import PathLike
 from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.orderings import Orderings
-from mixsite.orderings.space import Space
+from mixsite.orderings.enumeration import enumerate_configurations, stream
+from mixsite.orderings.space import Progress, Space
 
 MAX_TEXT_ROWS = {"extxyz": 1_000_000, "cifs": 100_000, "ase": 100_000}
 
@@ -18,14 +19,14 @@ MAX_TEXT_ROWS = {"extxyz": 1_000_000, "cifs": 100_000, "ase": 100_000}
 def write_configurations(
     source: Space | Configurations | Orderings,
     path: PathLike,
-    progress: Callable[[int], None] | None = None,
-    select: Callable[[Space, Callable[[int], None] | None], Configurations] | None = None,
+    progress: Progress | None = None,
+    select: Callable[[Space, Progress | None], Configurations] = enumerate_configurations,
 ) -> int:
     """Write to `.parquet`, `.extxyz`, another format of ASE's such as `.vasp` or, without a suffix,
     a folder of CIFs. Returns the rows.
 
     A space with no selection is streamed, so it need not fit in memory. `select` makes the
-    selection of any other, by default `enumerate_configurations`.
+    selection of any other.
     """
     if not isinstance(source, Space | Configurations | Orderings):
         raise MixsiteError(
@@ -37,13 +38,11 @@ def write_configurations(
     kind = output_kind(path, most)
     header: dict[str, Any] = {"complete": True, "weight_exponent": 0}
     if isinstance(source, Space):
-        from mixsite.orderings.enumeration import enumerate_configurations, stream
-
         header["space"] = {**source.summary(), "settings": source.settings.model_dump(mode="json")}
         if source.settings.selection != "all":
-            source, progress = (select or enumerate_configurations)(source, progress), None
+            source, progress = select(source, progress), None
 
-    def blocks(convert: Callable[[Configurations], Any]) -> Iterator[Any]:
+    def blocks(convert: Callable[[Configurations], Any] = lambda block: block) -> Iterator[Any]:
         if isinstance(source, Space):
             return stream(source, convert, progress)
         sets = _runs(source) if isinstance(source, Orderings) else [source]
@@ -53,8 +52,8 @@ def write_configurations(
         from mixsite.orderings.export import write_cifs, write_extxyz, write_with_ase
 
         if kind == "ase":
-            return write_with_ase(blocks(lambda block: block), path, most)
-        return (write_cifs if kind == "cifs" else write_extxyz)(blocks(lambda block: block), path)
+            return write_with_ase(blocks(), path, most)
+        return (write_cifs if kind == "cifs" else write_extxyz)(blocks(), path)
     if isinstance(source, Orderings):
         from mixsite.orderings.mixed_cells import write_orderings
 
@@ -70,12 +69,12 @@ def write_configurations(
 
 def read_configurations(path: PathLike) -> Configurations:
     """The configurations of one cell, in a Parquet file that `write_configurations` made."""
-    from mixsite.orderings.mixed_cells import holds_orderings
-    from mixsite.orderings.parquet import read_parquet
+    from mixsite.orderings.mixed_cells import read_parquet
 
-    if holds_orderings(path):
+    found = read_parquet(path)
+    if isinstance(found, Orderings):
         raise MixsiteError(f"{path}: holds cells of several shapes. Use `read_orderings`.")
-    return read_parquet(path)
+    return found
 
 
 def output_kind(path: Path, rows: int) -> str:

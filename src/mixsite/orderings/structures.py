@@ -67,11 +67,9 @@ def read_structures(path: PathLike) -> Dataset:
 def _read_parquet(path: Path) -> Dataset:
     import pyarrow.parquet as pq
 
-    from mixsite.orderings.mixed_cells import holds_orderings, read_orderings
-    from mixsite.orderings.parquet import read_parquet
+    from mixsite.orderings.mixed_cells import read_parquet
 
-    read = read_orderings if holds_orderings(path) else read_parquet
-    configurations = as_structures(read(path), str(path))
+    configurations = as_structures(read_parquet(path), str(path))
     energies = None
     if "energy" in pq.read_schema(path).names:
         energies = pq.read_table(path, columns=["energy"])["energy"].to_numpy().astype(float)

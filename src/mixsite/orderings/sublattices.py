@@ -1,17 +1,17 @@
 """Groups of sites over which species spread, and the numbers of atoms asked for on each."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from mixsite.crystal.crystal import Crystal, Site
-from mixsite.crystal.elements import NUMBERS, SYMBOLS
+from mixsite.crystal.elements import NUMBERS
 from mixsite.errors import MixsiteError
-from mixsite.lattice.geometry import VACANCY
+from mixsite.lattice.states import VACANCY, SiteState
 from mixsite.orderings.assemblies import assembly_sublattices
 from mixsite.orderings.given_counts import apply_counts
 from mixsite.orderings.settings import OrderingSettings
-from mixsite.orderings.shares import Bounds, Share, Sublattice, merge
+from mixsite.orderings.shares import Share, Sublattice, merge
 from mixsite.orderings.substitution import Substitution, substitutions
 
 MAX_MIXED_SITES = 2_000
@@ -20,20 +20,6 @@ ROUNDING = 0.005
 """How far an occupancy written with two decimals may be from the value meant."""
 
 _ANIONS = {"N", "O", "F", "S", "Cl", "Se", "Br", "Te", "I"}
-
-
-def partitions(total: int, bounds: Sequence[Bounds]) -> Iterator[tuple[int, ...]]:
-    """Every tuple of counts within `bounds` that adds up to `total`."""
-    if not bounds:
-        if total == 0:
-            yield ()
-        return
-    (low, high), rest = bounds[0], bounds[1:]
-    low = max(low, total - sum(most for _, most in rest))
-    high = min(high, total - sum(fewest for fewest, _ in rest))
-    for count in range(low, high + 1):
-        for others in partitions(total - count, rest):
-            yield (count, *others)
 
 
 def find_sublattices(
@@ -131,16 +117,9 @@ def _substituted(
             span=(max(0, host.requested - high), host.requested - low) if low < high else None,
         )
         for swap in taken:
-            charge = settings.charges.get(swap.label, settings.charges.get(swap.element))
-            shares.append(
-                Share(
-                    swap.number,
-                    (swap.label,),
-                    (swap.low + part * (swap.high - swap.low)) * size,
-                    0.0 if swap.number == VACANCY else charge,
-                    span=(swap.low * size, swap.high * size) if swap.low < swap.high else None,
-                )
-            )
+            atoms = (swap.low + part * (swap.high - swap.low)) * size
+            span = (swap.low * size, swap.high * size) if swap.low < swap.high else None
+            shares.append(replace(_share(settings, swap.label, swap.element, atoms), span=span))
     return merge([replace(sublattice, shares=tuple(shares))])
 
 
@@ -151,24 +130,27 @@ def _unknown(crystal: Crystal, key: str, name: str, labels: list[str]) -> Mixsit
     )
 
 
+def _share(
+    settings: OrderingSettings, label: str, element: str, atoms: float, valence: float | None = None
+) -> Share:
+    """The share of an element or "vacancy". The settings' charges override `valence`."""
+    if element == "vacancy":
+        return Share(SiteState(VACANCY, valence=0.0), (label,), atoms)
+    valence = settings.charges.get(label, settings.charges.get(element, valence))
+    return Share(SiteState(NUMBERS[element], valence=valence), (label,), atoms)
+
+
 def _from_site(
     index: int, site: Site, settings: OrderingSettings, guests: list[str], notes: list[str]
 ) -> Sublattice:
-    size = len(site.positions)
-
-    def share(label: str, element: str, atoms: float, charge: float | None) -> Share:
-        if element == "vacancy":
-            return Share(VACANCY, (label,), atoms, 0.0)
-        charge = settings.charges.get(label, settings.charges.get(element, charge))
-        return Share(NUMBERS[element], (label,), atoms, charge)
-
+    size, share = len(site.positions), partial(_share, settings)
     shares = [
         share(one.label, one.element, one.occupancy * size, one.charge) for one in site.occupants
     ]
     own = [one.label for one in site.occupants]
     added = [name for name in guests if name.partition("@")[2] in own]
     vacancy = next((name for name in added if name.startswith("vacancy@")), None)
-    shares += [share(name, name.partition("@")[0], 0, None) for name in added if name != vacancy]
+    shares += [share(name, name.partition("@")[0], 0) for name in added if name != vacancy]
 
     empty = max(0.0, size - sum(one.requested for one in shares))
     whole = all(abs(one.requested - round(one.requested)) < 0.05 for one in shares)
@@ -179,7 +161,7 @@ def _from_site(
     # On a site of one element, fewer atoms than positions can only mean vacancies.
     emptied = len(shares) == 1 and settings.counts.get(own[0], size) != size
     if empty or emptied or vacancy:
-        shares.append(share(vacancy or f"vacancy@{own[0]}", "vacancy", empty, 0))
+        shares.append(share(vacancy or f"vacancy@{own[0]}", "vacancy", empty))
     sublattice = merge([Sublattice((index,), site.label, size, tuple(shares))])
     for one in sublattice.shares:
         if len(one.labels) > 1:
@@ -200,8 +182,9 @@ def _pools(sublattices: list[Sublattice], settings: OrderingSettings) -> list[li
         if not one.mixed or (not settings.exchange and any(s.span for s in one.shares)):
             continue
         if settings.exchange:
-            main = max((s for s in one.shares if s.number != VACANCY), key=lambda s: s.requested)
-            pools[main.charge < 0 if main.charge else SYMBOLS[main.number] in _ANIONS].append(one)
+            atoms = [share for share in one.shares if share.state.number != VACANCY]
+            main = max(atoms, key=lambda share: share.requested).state
+            pools[main.valence < 0 if main.valence else main.species in _ANIONS].append(one)
         elif one.too_small(settings.occupancy_tolerance) and not (
             settings.all_compositions or names(one) & set(settings.counts)
         ):

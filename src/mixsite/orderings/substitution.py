@@ -7,7 +7,7 @@ import numpy as np
 from mixsite.crystal.crystal import Crystal
 from mixsite.crystal.elements import NUMBERS
 from mixsite.errors import MixsiteError
-from mixsite.lattice.geometry import VACANCY, Geometry
+from mixsite.lattice.geometry import Geometry
 from mixsite.orderings.settings import OrderingSettings, fraction_range
 
 
@@ -26,10 +26,6 @@ class Substitution:
     @property
     def label(self) -> str:
         return f"{self.element}@{self.host}"
-
-    @property
-    def number(self) -> int:
-        return VACANCY if self.element == "vacancy" else NUMBERS[self.element]
 
 
 def substitutions(crystal: Crystal, settings: OrderingSettings) -> list[Substitution]:

@@ -1,16 +1,16 @@
 """Draw a compound's figures, each as a PNG with its numbers as a CSV beside it."""
 
+import io
 from collections.abc import Callable
-from pathlib import Path
 
 import matplotlib as mpl
+import pandas as pd
+from matplotlib.figure import Figure
 
-from mixsite.files import PathLike, atomic_path
+from mixsite.outputs import Files
 from mixsite.report import energy_figures, property_figures, structure, thermal_figures
-from mixsite.report.measured import read_measured
 from mixsite.report.plotting import STYLE, Drawn
 from mixsite.report.results import Results
-from mixsite.tables import write_csv
 
 DRAWINGS: list[Callable[[Results], Drawn]] = [
     structure.ground_state,
@@ -30,13 +30,17 @@ DRAWINGS: list[Callable[[Results], Drawn]] = [
 COMPARISONS = [energy_figures.parity, energy_figures.learning_curves]
 
 
-def draw_figures(folder: PathLike, measured: PathLike | None = None, *, compared: bool) -> None:
-    """`folder` is in the compound's results. `compared` says whether models were compared."""
-    results = Results(Path(folder).parent, read_measured(measured))
-    for drawing in DRAWINGS + (COMPARISONS if compared else []):
+def draw_figures(results: Results, *, compared: bool) -> dict[str, tuple[Figure, pd.DataFrame]]:
+    """Those that apply, by name. `compared` says whether models were compared."""
+    with mpl.rc_context(STYLE):  # type: ignore[arg-type]
+        drawn = {one.__name__: one(results) for one in DRAWINGS + (COMPARISONS if compared else [])}
+    return {name: both for name, both in drawn.items() if both}
+
+
+def figure_files(results: Results, *, compared: bool) -> Files:
+    files: Files = {}
+    for name, (figure, numbers) in draw_figures(results, compared=compared).items():
         with mpl.rc_context(STYLE):  # type: ignore[arg-type]
-            if drawn := drawing(results):
-                figure, numbers = drawn
-                with atomic_path(Path(folder) / f"{drawing.__name__}.png") as scratch:
-                    figure.savefig(scratch)
-                write_csv(numbers, Path(folder) / f"{drawing.__name__}.csv")
+            figure.savefig(picture := io.BytesIO(), format="png")
+        files |= {f"figures/{name}.png": picture.getvalue(), f"figures/{name}.csv": numbers}
+    return files

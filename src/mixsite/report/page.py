@@ -3,25 +3,25 @@
 import base64
 import json
 import math
+from collections.abc import Mapping
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from mixsite.files import PathLike, atomic_path
 from mixsite.report import summary
-from mixsite.report.measured import read_measured
+from mixsite.report.records import EnergyOrigin, GroundStateNotes, ListedCell, StructureType
 from mixsite.report.results import Results, typeset_group
 from mixsite.report.settings import Reported
+from mixsite.thermo.bulk.results import SamplingNotes
 
 PACKAGES = ("mixsite", "snakemake", "ase", "spglib", "gemmi", "pymatgen", "scikit-learn")
 MOST_ROWS = 40
 """Longer tables are cut; their files are whole."""
 
 
-def write_report(config: dict[str, Any], path: PathLike) -> None:
-    """`config` is as JSON. `path` is in the results folder, beside each compound's folder."""
+def report_page(compounds: Mapping[str, tuple[Reported, Results]], config: dict[str, Any]) -> str:
+    """The HTML for these compounds, by name. `config` is shown at the end, as JSON."""
     pages = Environment(
         loader=PackageLoader("mixsite.report"),
         autoescape=True,
@@ -30,29 +30,19 @@ def write_report(config: dict[str, Any], path: PathLike) -> None:
         lstrip_blocks=True,
     )
     pages.filters["number"] = _number
-    compounds = []
-    for name, keys in config["compounds"].items():
-        settings = Reported.model_validate(keys)
-        results = Results(Path(path).with_name(name), read_measured(settings.measured))
-        compounds.append(_compound(name, settings, results))
-    page = pages.get_template("report.html").render(
-        compounds=compounds,
+    return pages.get_template("report.html").render(
+        compounds=[_compound(name, *both) for name, both in compounds.items()],
         versions={name: version(name) for name in PACKAGES},
         settings=json.dumps(config, indent=2, ensure_ascii=False),
         most_rows=MOST_ROWS,
     )
-    with atomic_path(path) as scratch:
-        scratch.write_text(page, encoding="utf-8")
 
 
 def _compound(name: str, settings: Reported, results: Results) -> dict[str, Any]:
     def rows(table: str) -> list[dict[str, Any]]:
         return results.table(table).to_dict("records")
 
-    figures = {
-        path.stem: base64.b64encode(path.read_bytes()).decode()
-        for path in (results.folder / "figures").glob("*.png")
-    }
+    figures = {name: base64.b64encode(png).decode() for name, png in results.pictures().items()}
     hull = results.table("thermodynamics/hull").sort_values("x")
     return {
         "name": name,
@@ -65,11 +55,11 @@ def _compound(name: str, settings: Reported, results: Results) -> dict[str, Any]
         "basis": summary.basis(results),
         "agreement": summary.agreement(results),
         "geometry": summary.GEOMETRIES[results.states["geometry"].iloc[0]],
-        "space": results.record("composition"),
-        "origin": results.record("energy_origin"),
-        "answer": results.record("thermodynamics/notes"),
-        "sampling": results.record("thermodynamics/sampling"),
-        "structure_type": results.record("structure_type"),
+        "space": results.record(ListedCell),
+        "origin": results.record(EnergyOrigin),
+        "answer": results.record(GroundStateNotes),
+        "sampling": results.record(SamplingNotes),
+        "structure_type": results.record(StructureType),
         "states": [
             row | {"space_group": typeset_group(row["space_group"])}
             for row in results.states.to_dict("records")

@@ -5,6 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from mixsite.report.plotting import COLOURS, WIDE, Drawn, band, legend_beside, panels, points
+from mixsite.report.records import Voltage
 from mixsite.report.results import Results, spread
 from mixsite.report.thermal_figures import near, shown
 
@@ -103,7 +104,7 @@ def voltage(results: Results) -> Drawn:
     points(axes, measured, "x")
     # At a temperature the curve diverges at both ends.
     levels = pd.concat([table.loc[table["temperature"] == 0, "value"], measured["value"]])
-    ion = results.record("voltage")["ion"]
+    ion = results.record(Voltage).ion
     axes.set_ylim(levels.min() - 0.4, levels.max() + 0.4)
     axes.set(xlabel=f"x, the share of {ion} on its sites", ylabel=f"voltage against {ion} (V)")
     legend_beside(axes)

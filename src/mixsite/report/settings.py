@@ -1,19 +1,15 @@
 """What the page needs to know of a compound's settings."""
 
-from pydantic import BaseModel
+from typing import Protocol
 
 from mixsite.calculators.espresso.settings import DftSettings
-from mixsite.learning.settings import LearningSettings
 
 
-class Relax(BaseModel):
-    calculation: str
+class Reported(Protocol):
+    """The templates also read its `learning`."""
 
+    @property
+    def dft(self) -> DftSettings: ...
 
-class Reported(BaseModel):
-    """A compound's other keys are ignored."""
-
-    dft: DftSettings
-    learning: LearningSettings
-    relax: Relax | None
-    measured: str | None
+    @property
+    def relax(self) -> object: ...

@@ -11,8 +11,10 @@ from matplotlib.patches import Circle
 from mixsite.crystal.distances import nearest
 from mixsite.crystal.symmetry import find_symmetry
 from mixsite.errors import MixsiteError
-from mixsite.lattice.geometry import VACANCY, Geometry, species_name
+from mixsite.lattice.geometry import Geometry
+from mixsite.lattice.states import VACANCY, species_name
 from mixsite.report.plotting import COLOURS, Drawn, panels
+from mixsite.report.records import LowestOrderings
 from mixsite.report.results import Results, typeset_group
 
 MIXED_RADIUS, FIXED_RADIUS = 0.62, 0.28
@@ -26,12 +28,11 @@ LEAST_MOMENT = 0.3
 
 def ground_state(results: Results) -> Drawn:
     lowest = results.states.iloc[0]
-    entry = results.record("ground_states")["orderings"][lowest["id"]]
+    entry = results.record(LowestOrderings).orderings[lowest["id"]]
     geometry, states = results.parent.supercell(entry["matrix"]), np.array(entry["states"], "u1")
     numbers, positions = geometry.atoms(states[geometry.mixed])
     atoms = Atoms(numbers, scaled_positions=positions, cell=geometry.cell, pbc=True)
-    if relaxed := results.structures.get(lowest["id"]):
-        atoms = Atoms(**relaxed, pbc=True)
+    atoms = results.data.structures.get(lowest["id"], atoms)
     cell, sites = _conventional(*_sites(geometry, states, atoms))
     figure, (axes,) = panels(1, size=(5, 4))
     _draw(axes, cell, sites)

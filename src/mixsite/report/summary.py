@@ -6,7 +6,8 @@ import pandas as pd
 
 from mixsite.calculators.espresso.settings import DftSettings
 from mixsite.calculators.espresso.spin import magnetic_elements
-from mixsite.lattice.geometry import species_name
+from mixsite.lattice.states import species_name
+from mixsite.report.records import EnergyOrigin, GroundStateNotes, Voltage
 from mixsite.report.results import Results, spread, typeset_group
 from mixsite.report.settings import Reported
 
@@ -26,38 +27,36 @@ def answers(results: Results) -> list[str]:
     if len(hull):
         stable = hull[hull["on_hull"]].sort_values("x")["composition"].tolist()
         found.insert(1, f"On the hull at 0 K: {_listed(stable, 2 * MOST_NAMES)}.")
-    if "mean" in (cell := results.record("voltage")):
-        found.insert(1, f"The mean voltage against {cell['ion']} is {cell['mean']:.2f} V.")
+    if (cell := results.record(Voltage)).mean is not None:
+        found.insert(1, f"The mean voltage against {cell.ion} is {cell.mean:.2f} V.")
     return found
 
 
 def foundation(results: Results) -> str:
     """Where the energies are from, in one sentence."""
-    origin = results.record("energy_origin")
+    origin = results.record(EnergyOrigin)
     if results.source == "file":
-        how = "replayed" if origin["replayed"] else "taken"
-        return f"From {origin['runs']:,} known energies, {how} from {origin['source']}."
-    relaxed = (
-        f"{origin['relaxations']:,} orderings relaxed with the potential {origin['potential']}"
-    )
+        how = "replayed" if origin.replayed else "taken"
+        return f"From {origin.runs:,} known energies, {how} from {origin.source}."
+    relaxed = f"{origin.relaxations:,} orderings relaxed with the potential {origin.potential}"
     if results.source == "potential":
         return f"No DFT: everything here rests on {relaxed}."
-    code = origin["code"]
-    program = (code["calculator"] or "your own code") if code else "pw.x"
-    hours = f", {origin['core_hours']:,.2f} core-hours" if origin["core_hours"] else ""
-    runs = f"From {_count(origin['runs'], 'DFT run')} ({program}{hours})"
-    return f"{runs} and {relaxed}." if origin["potential"] else f"{runs}, with no potential."
+    code = origin.code
+    program = (code.calculator or "your own code") if code else "pw.x"
+    hours = f", {origin.core_hours:,.2f} core-hours" if origin.core_hours else ""
+    runs = f"From {_count(origin.runs, 'DFT run')} ({program}{hours})"
+    return f"{runs} and {relaxed}." if origin.potential else f"{runs}, with no potential."
 
 
 def cautions(results: Results, settings: Reported) -> list[str]:
     """What may make the answer wrong."""
-    origin, found = results.record("energy_origin"), []
+    origin, found = results.record(EnergyOrigin), []
     if results.source == "potential" and (
         numbers := magnetic_elements(results.parent, DftSettings())
     ):
         names = _listed([species_name(number) for number in numbers])
         found.append(f"Magnetism is left out: the potential does not know the spins of {names}.")
-    if coarse := (origin.get("method") or {}).get("coarse"):
+    if origin.method and (coarse := origin.method.coarse):
         found.append(f"The DFT settings are coarse: {'; '.join(coarse)}.")
     frozen = (settings.dft.geometry, settings.dft.calculation) == ("ideal", "scf")
     if results.source == "DFT" and frozen:
@@ -80,29 +79,29 @@ def cautions(results: Results, settings: Reported) -> list[str]:
 
 def basis(results: Results) -> list[str]:
     """The rest of what the answer rests on."""
-    origin, notes = results.record("energy_origin"), results.record("thermodynamics/notes")
+    origin, notes = results.record(EnergyOrigin), results.record(GroundStateNotes)
     found = [
-        f"Searched: {notes['searched']}."
-        if notes["searched"]
+        f"Searched: {notes.searched}."
+        if notes.searched
         else "Only the selected orderings of the supercell were searched; another may lie lower.",
-        *notes["notes"][:1],
+        *notes.notes[:1],
     ]
-    if spins := origin.get("spins_searched"):
+    if spins := origin.spins_searched:
         found.append(
             f"The spins of {_listed(spins)} were searched too. They are up or down (an Ising "
             "model), which overestimates magnetic transition temperatures."
         )
-    if origin.get("stopped"):
-        found.append(origin["stopped"])
-    if (method := origin.get("method")) and method["hubbard"]:
-        values = ", ".join(f"{shell} {u:g} eV" for shell, u in method["hubbard"].items())
-        found.append(f"Hubbard U: {values} ({method['hubbard_source']}).")
+    if origin.stopped:
+        found.append(origin.stopped)
+    if (method := origin.method) and method.hubbard:
+        values = ", ".join(f"{shell} {u:g} eV" for shell, u in method.hubbard.items())
+        found.append(f"Hubbard U: {values} ({method.hubbard_source}).")
     return found
 
 
 def agreement(results: Results) -> str:
     """How well the potential and DFT agree, if both gave energies."""
-    table, weight = results.agreement, results.record("thermodynamics/notes")["potential_weight"]
+    table, weight = results.agreement, results.record(GroundStateNotes).potential_weight
     if table.empty:
         return ""
     error, size = (table["dft"] - table["potential"]).abs().mean(), table["dft"].abs().mean()
@@ -122,13 +121,9 @@ def properties(results: Results) -> str:
     """What each property rests on."""
     names = {"potential": "the potential", "DFT": "DFT", "file": "the file"}
     groups: dict[str, list[str]] = {}
-    for one in results.known["observations"][1:]:
-        source = (
-            f"{len(one['ids']):,} orderings, by {names[one['sources'][0]]}"
-            if one["ids"]
-            else "none"
-        )
-        groups.setdefault(source, []).append(one["name"])
+    for one in results.data.values[1:]:
+        source = f"{len(one.ids):,} orderings, by {names[one.sources[0]]}" if one.ids else "none"
+        groups.setdefault(source, []).append(one.name)
     text = " ".join(f"{', '.join(own)}: from {source}." for source, own in groups.items())
     if any("band_gap" in own for own in groups.values()) and results.source == "DFT":
         text += " The gap is the functional's, on the SCF's k-point mesh, not a measured one."
@@ -143,19 +138,19 @@ def bowing(results: Results) -> list[dict[str, Any]]:
 
 
 def voltage(results: Results) -> str:
-    cell = results.record("voltage")
-    if not cell["ion"]:
+    cell = results.record(Voltage)
+    if not cell.ion:
         return ""
-    if "mean" not in cell:
+    if cell.mean is None or cell.x is None:
         return (
-            f"There is no voltage without the energy of {cell['ion']} metal. Compute it as the "
+            f"There is no voltage without the energy of {cell.ion} metal. Compute it as the "
             "other energies were, and give it as the compound's metal_energy, in eV per atom."
         )
     source = {"potential": "the same potential", "DFT": "DFT with the same settings"}
     return (
-        f"The mean is {cell['mean']:.3f} V from x = {cell['x'][0]:.3g} to {cell['x'][1]:.3g}. The "
-        f"metal's {cell['metal']:.4f} eV per atom is from "
-        f"{source.get(cell['source'], 'the config')}. The host keeps its lattice throughout."
+        f"The mean is {cell.mean:.3f} V from x = {cell.x[0]:.3g} to {cell.x[1]:.3g}. The "
+        f"metal's {cell.metal:.4f} eV per atom is from "
+        f"{source.get(cell.source, 'the config')}. The host keeps its lattice throughout."
     )
 
 
@@ -166,7 +161,7 @@ def unused(results: Results) -> list[str]:
     for site, species in set(zip(table["site"], table["species"], strict=True)):
         drawn |= set(measured.at_site(site, species).index)
     quantities = {"transition", *results.table("thermodynamics/properties")["property"]}
-    for quantity in quantities | ({"voltage"} if "mean" in results.record("voltage") else set()):
+    for quantity in quantities | (set() if results.record(Voltage).mean is None else {"voltage"}):
         drawn |= set(measured.of(quantity).index)
     rows = [str(line) for line in measured.table.index if line not in drawn]
     text = (

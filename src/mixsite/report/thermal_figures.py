@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mixsite.report.plotting import COLOURS, WIDE, Drawn, band, legend_beside, panels, points
+from mixsite.report.records import ListedCell
 from mixsite.report.results import Results, spread
 
 MOST_COMPOSITIONS = 3
@@ -17,11 +18,11 @@ def occupancies(results: Results) -> Drawn:
     table = results.table("thermodynamics/occupancies")
     if table.empty:
         return None
-    space = results.record("composition")
-    sites = space["cif_sites"] if space["compositions"] == 1 else {}
+    space = results.record(ListedCell)
+    sites = space.cif_sites if space.compositions == 1 else {}
     # Over a range, the CIF's occupancies belong to no composition in particular.
     table["cif"] = [
-        sites[site]["occupancies"].get(species, 0.0) if site in sites else np.nan
+        sites[site].occupancies.get(species, 0.0) if site in sites else np.nan
         for site, species in zip(table["site"], table["species"], strict=True)
     ]
     groups = list(shown(table).groupby(["composition", "site"], sort=False))

@@ -8,18 +8,18 @@ from mixsite.clusters.hamiltonian import Hamiltonian
 from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.geometry import Geometry
 from mixsite.orderings.canonical import distinct
+from mixsite.orderings.compositions import Composition
 from mixsite.orderings.mixture import Mixture
 from mixsite.sampling.chain import BOLTZMANN, Chain
 from mixsite.sampling.moves import build_moves
 from mixsite.sampling.pruning import for_searching
 from mixsite.sampling.system import System
 
-Counts = tuple[tuple[int, ...], ...]
 STAGES = 8
 """A run is cut into this many calls, between which the chain tunes itself."""
 
 
-def random_chain(system: System, mixture: Mixture, counts: Counts, seed: int) -> Chain:
+def random_chain(system: System, mixture: Mixture, counts: Composition, seed: int) -> Chain:
     """A canonical chain that starts from a random ordering with these counts per pool."""
     rng = np.random.default_rng(seed)
     start = mixture.random_orderings(system.geometry, counts, 1, seed).occupations[0]
@@ -51,24 +51,45 @@ def thermal_range(chain: Chain) -> tuple[float, float]:
     return first, beta
 
 
+class Lowest:
+    """The first state met at each of the `keep` lowest energies, told apart to `decimals`."""
+
+    def __init__(self, keep: int, decimals: int) -> None:
+        self.keep, self.decimals, self.limit = keep, decimals, np.inf
+        self.found: dict[float, np.ndarray] = {}
+
+    def add(self, energies: np.ndarray, states: np.ndarray) -> None:
+        energies = energies.round(self.decimals)
+        rows = np.flatnonzero(energies < self.limit)
+        for energy, row in zip(energies[rows].tolist(), rows.tolist(), strict=True):
+            if energy not in self.found:
+                self.found[energy] = states[row].copy()
+        if len(self.found) > 2 * self.keep:
+            self.found = {energy: self.found[energy] for energy in sorted(self.found)[: self.keep]}
+            self.limit = max(self.found)
+
+    @property
+    def states(self) -> np.ndarray:
+        """(at most `keep`, sites), the lowest first."""
+        return np.array([self.found[energy] for energy in sorted(self.found)[: self.keep]])
+
+
 def cool(chain: Chain, betas: tuple[float, float], sweeps: int, keep: int = 1) -> np.ndarray:
     """Anneal between two β and quench. Gives the states of the `keep` lowest energies met."""
     schedule = np.append(np.geomspace(*betas, sweeps), np.full(max(4, sweeps // 16), 30 * betas[1]))
-    energies, states = np.zeros(0), np.zeros((0, chain.system.sites), dtype=np.uint8)
+    lowest = Lowest(keep, decimals=8)
     stages = max(STAGES, len(schedule) * chain.system.sites // 2**22)
     for part in np.array_split(schedule, min(stages, len(schedule))):
         series = chain.run(part, snapshots=len(part))
-        energies = np.append(energies, series.energies - chain.mu * series.amounts)
-        lowest = np.unique(energies.round(8), return_index=True)[1][:keep]
-        energies, states = energies[lowest], np.vstack([states, series.snapshots])[lowest]
-    return states
+        lowest.add(series.energies - chain.mu * series.amounts, series.snapshots)
+    return lowest.states
 
 
 def anneal(
     hamiltonian: Hamiltonian,
     mixture: Mixture,
     supercell: Geometry,
-    counts: Counts,
+    counts: Composition,
     seed: int = 0,
     runs: int = 4,
     sweeps: int = 300,
@@ -95,7 +116,7 @@ def typical(
     hamiltonian: Hamiltonian,
     mixture: Mixture,
     supercell: Geometry,
-    counts: Counts,
+    counts: Composition,
     temperatures: Sequence[float],
     seed: int = 0,
     sweeps: int = 100,

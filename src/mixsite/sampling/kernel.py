@@ -15,7 +15,7 @@ correcting factor. Indices are unsigned, which spares Numba its checks for negat
 import numpy as np
 from numba import njit
 
-from mixsite.lattice.states import DOWN
+from mixsite.lattice.states import NUMBER_OF, REVERSED
 from mixsite.sampling.layout import (
     DOUBLE_SWAP,
     FORBIDDEN,
@@ -222,7 +222,7 @@ def run(
                             break
                         new[leg] = t.codes[t.basis[j], states[j]]
                         new[leg + 1] = t.codes[t.basis[i], states[i]]
-                    if not possible or new[0] % DOWN == new[1] % DOWN:
+                    if not possible or NUMBER_OF[new[0]] == NUMBER_OF[new[1]]:
                         continue
                 elif kind == LOAD:
                     if snapshots[record, i] == states[i]:
@@ -231,18 +231,17 @@ def run(
                 elif _below(random, 8) == 0:
                     continue  # Without pauses, a hot chain of single flips is periodic.
                 elif kind == SPIN_FLIP:
-                    new[0] = t.codes[t.basis[i], states[i]] ^ DOWN
+                    new[0] = REVERSED[t.codes[t.basis[i], states[i]]]
                 else:
-                    side = (
-                        1 if t.codes[t.basis[i], states[i]] % DOWN == m.legs[subject, 0, 1] else 2
-                    )
+                    held = NUMBER_OF[t.codes[t.basis[i], states[i]]]
+                    side = 1 if held == m.legs[subject, 0, 1] else 2
                     legs = 0
                     while possible and legs < m.legs.shape[1] and m.legs[subject, legs, 0] >= 0:
                         if legs:
                             low = m.bounds[m.legs[subject, legs, 0]]
                             high = m.bounds[m.legs[subject, legs, 0] + 1]
                             i = m.sites[low + _below(random, high - low)]
-                        held = t.codes[t.basis[i], states[i]] % DOWN
+                        held = NUMBER_OF[t.codes[t.basis[i], states[i]]]
                         possible = held == m.legs[subject, legs, side]
                         sites[legs], new[legs] = i, m.legs[subject, legs, 3 - side]
                         legs += 1
@@ -254,7 +253,7 @@ def run(
                     i = sites[leg]
                     b, code = t.basis[i], new[leg]
                     if m.spins and kind != SPIN_FLIP and kind != LOAD and _below(random, 2):
-                        turned = np.uint8(code ^ DOWN)
+                        turned = REVERSED[code]
                         if kind == REACTION or t.state_of[b, turned] != FORBIDDEN:
                             code = turned
                     before, after = states[i], t.state_of[b, code]

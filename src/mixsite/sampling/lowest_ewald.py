@@ -4,8 +4,7 @@ from mixsite.files import PathLike
 from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.orderings import Orderings
 from mixsite.orderings import enumeration, storage
-from mixsite.orderings.enumeration import Progress
-from mixsite.orderings.space import Space
+from mixsite.orderings.space import Progress, Space
 
 
 def enumerate_configurations(space: Space, progress: Progress | None = None) -> Configurations:
@@ -13,7 +12,7 @@ def enumerate_configurations(space: Space, progress: Progress | None = None) -> 
 
     Where `space.annealed`, they are the best that annealing finds, and better ones may exist.
     """
-    if not space.annealed:
+    if not (isinstance(space, Space) and space.annealed):
         return enumeration.enumerate_configurations(space, progress)
     from mixsite.sampling.lowest_ewald_search import anneal_ewald
 

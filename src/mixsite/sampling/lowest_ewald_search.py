@@ -4,7 +4,7 @@ Annealing and parallel tempering find the lowest ordering. Its runners-up are am
 a few swaps away from those.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain as flatten
 
 import numpy as np
@@ -12,14 +12,12 @@ import numpy as np
 from mixsite.clusters.hamiltonian import Hamiltonian, Interaction
 from mixsite.errors import MixsiteError
 from mixsite.lattice.configurations import Configurations, concatenate
-from mixsite.lattice.geometry import VACANCY, Geometry
-from mixsite.lattice.parent import ParentLattice
+from mixsite.lattice.states import VACANCY
 from mixsite.orderings.canonical import distinct
-from mixsite.orderings.enumeration import Progress
+from mixsite.orderings.compositions import Composition
 from mixsite.orderings.ewald import PointCharges
-from mixsite.orderings.mixture import Mixture, Pool
 from mixsite.orderings.sampling import no_room
-from mixsite.orderings.space import Composition, Space
+from mixsite.orderings.space import Progress, Space
 from mixsite.sampling.annealing import random_chain
 from mixsite.sampling.lowest_ewald_tempering import temper
 from mixsite.sampling.system import System
@@ -29,27 +27,6 @@ TRIALS = 300
 MOST_TRIALS = 4e8
 MOST_EXPANDED = 200
 """Orderings whose swaps are all tried, once enough orderings are found."""
-
-
-@dataclass(frozen=True, eq=False)
-class _Cell(Mixture):
-    """A space's cell, taken as the parent lattice, with the space's own exclusions."""
-
-    pairs: np.ndarray
-
-    @classmethod
-    def of(cls, space: Space) -> "_Cell":
-        geometry, identity = space.geometry, (np.eye(3, dtype=int)[None], np.zeros((1, 3)))
-        sites = (geometry.cell, geometry.positions, geometry.allowed, geometry.labels)
-        pools = tuple(
-            Pool(np.flatnonzero(space.homes == home), one.numbers, *np.zeros((3, len(one.numbers))))
-            for home, one in enumerate(space.mixed)
-        )
-        parent = ParentLattice(*sites, *identity)
-        return cls(space.source, space.settings, parent, pools, None, space.exclusions)
-
-    def exclusions(self, supercell: Geometry) -> np.ndarray:
-        return self.pairs
 
 
 def anneal_ewald(space: Space, progress: Progress | None = None) -> Configurations:
@@ -72,10 +49,9 @@ class _Search:
     def __init__(self, space: Space) -> None:
         self.space, self.keep = space, space.settings.keep or 1
         self.sign = 1 if space.settings.selection == "lowest_ewald" else -1
-        self.charges, self.cell = PointCharges(space), _Cell.of(space)
+        self.charges = PointCharges(space)
         self.homes = space.homes[space.geometry.mixed]
-        parent = self.cell.parent
-        table = self.charges.charges.reshape(-1, 256)[space.homes]
+        parent, table = space.mixture.parent, self.charges.table
         points = tuple(
             Interaction(
                 np.array([[site]]),
@@ -93,8 +69,9 @@ class _Search:
         # Seeded by the composition too, as a random selection is.
         random = np.random.default_rng([space.settings.seed, *flatten(*composition)])
         trials = min(TRIALS * sites**3, MOST_TRIALS * min(1, 4 / len(space.compositions)))
+        seed = int(random.integers(2**63))
         try:
-            chain = random_chain(self.system, self.cell, composition, int(random.integers(2**63)))
+            chain = random_chain(self.system, space.mixture, composition, seed)
         except MixsiteError:
             return None
         states = temper(chain, int(trials / sites), min(self.keep, 1000), random)
@@ -124,7 +101,7 @@ class _Search:
 
     def _swaps(self, row: np.ndarray, limit: float) -> np.ndarray:
         """The best rows that are one allowed swap from `row`, and score below `limit`."""
-        q, matrix = self.charges.charges[row + self.charges.offsets], self.charges.quadratic
+        q, matrix = self.charges.charges(row), self.charges.quadratic
         potential, own = 2 * matrix @ q + self.charges.linear, matrix.diagonal()
         i, j = np.nonzero((self.homes[:, None] == self.homes) & (row[:, None] > row))
         step = q[j] - q[i]

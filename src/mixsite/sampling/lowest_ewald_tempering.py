@@ -7,7 +7,7 @@ lower than repeated annealing does in the same time.
 
 import numpy as np
 
-from mixsite.sampling.annealing import cool, thermal_range
+from mixsite.sampling.annealing import Lowest, cool, thermal_range
 from mixsite.sampling.chain import Chain
 
 SWEEPS = 32
@@ -19,7 +19,7 @@ def temper(chain: Chain, sweeps: int, keep: int, random: np.random.Generator) ->
     """The states of the `keep` lowest energies met in about `sweeps` sweeps of all chains."""
     hot, frozen = thermal_range(chain)
     betas = _ladder(chain, hot, frozen)
-    chains, lowest = [], _Lowest(keep)
+    chains, lowest = [], Lowest(keep, decimals=6)
     for beta in betas:
         # Each goes on from the last one's ordering, which saves a search for a tight packing.
         chain = Chain(chain.system, chain.moves, chain.states, random)
@@ -54,23 +54,3 @@ def _ladder(chain: Chain, hot: float, frozen: float) -> list[float]:
         step = 1 / (spreads[-1] * betas[-1])
         betas.append(betas[-1] * (1 + float(np.clip(step, 0.15, 0.4))))
     return betas
-
-
-class _Lowest:
-    """One ordering for each of the lowest energies."""
-
-    def __init__(self, keep: int) -> None:
-        self.keep, self.limit, self.found = keep, np.inf, dict[float, np.ndarray]()
-
-    def add(self, energies: np.ndarray, states: np.ndarray) -> None:
-        if energies.min() >= self.limit:
-            return
-        for row in np.flatnonzero(energies < self.limit).tolist():
-            self.found.setdefault(round(float(energies[row]), 6), states[row])
-        if len(self.found) > 2 * self.keep:
-            self.found = {energy: self.found[energy] for energy in sorted(self.found)[: self.keep]}
-            self.limit = max(self.found)
-
-    @property
-    def states(self) -> np.ndarray:
-        return np.array([self.found[energy] for energy in sorted(self.found)[: self.keep]])

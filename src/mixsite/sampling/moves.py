@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mixsite.lattice.states import DOWN
+from mixsite.lattice.states import SPIN_OF
 from mixsite.orderings.mixture import Mixture
 from mixsite.sampling.layout import DOUBLE_SWAP, HOP, PLAIN_SWAP, REACTION, SPIN_FLIP, SWAP, Moves
 from mixsite.sampling.system import System
@@ -30,14 +30,14 @@ def build_moves(system: System, mixture: Mixture, reactions: Sequence[Reaction] 
             system.tables.variables[homes == pool],
         )
         alike = (codes == codes[0]).all() and (variables == variables[0]).all()
-        plain = alike and codes.max() < DOWN and (partners < 0).all() and not reactions
+        plain = alike and SPIN_OF[codes].min() > 0 and (partners < 0).all() and not reactions
         if len(mixture.pools[pool].species) > 1:
             moves.append((PLAIN_SWAP if plain else SWAP, pool, swapping * len(sites)))
         if (partners == pool).any():
             moves.append((HOP, pool, len(sites)))
         if ((partners != pool) & (partners >= 0)).any():
             moves.append((DOUBLE_SWAP, pool, len(sites)))
-    magnetic = np.flatnonzero(system.tables.codes.max(axis=1)[basis] >= DOWN)
+    magnetic = np.flatnonzero(SPIN_OF[system.tables.codes].min(axis=1)[basis] < 0)
     if len(magnetic):
         moves.append((SPIN_FLIP, len(lists), len(magnetic)))
         lists.append(magnetic)

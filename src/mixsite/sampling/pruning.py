@@ -9,48 +9,41 @@ import numpy as np
 from mixsite.clusters.hamiltonian import Hamiltonian, Interaction
 
 
-def _average(table: np.ndarray, shares: list[np.ndarray], kept: tuple[int, ...]) -> np.ndarray:
+def _average(table: np.ndarray, kept: tuple[int, ...]) -> np.ndarray:
     """The mean over the other axes, which stay with length 1."""
-    for axis, share in enumerate(shares):
+    for axis, states in enumerate(table.shape):
         if axis not in kept:
-            weights = share.reshape(-1, *[1] * (table.ndim - axis - 1))
-            table = (table * weights).sum(axis=axis, keepdims=True)
+            table = (table * (1 / states)).sum(axis=axis, keepdims=True)
     return table
 
 
-def _split(
-    one: Interaction, shares: list[np.ndarray], order: int
-) -> tuple[list[Interaction], np.ndarray]:
+def _split(one: Interaction, order: int) -> tuple[list[Interaction], np.ndarray]:
     """The clusters of `order` sites that come nearest to it among random orderings, and the rest.
 
     These are the first terms of the ANOVA decomposition (Barroso-Luque and Ceder, npj Comput.
     Mater. 10, 158, 2024).
     """
     rest, smaller = one.energies, []
-    for kept in combinations(range(len(shares)), order):
-        part = _average(rest, shares, kept)
+    for kept in combinations(range(rest.ndim), order):
+        part = _average(rest, kept)
         rest = rest - part
-        energies = part.reshape([len(shares[axis]) for axis in kept])
+        energies = part.reshape([rest.shape[axis] for axis in kept])
         if np.abs(energies).max() > 1e-14:
             smaller.append(Interaction(one.basis[:, kept], one.offsets[:, kept], energies))
     return smaller, rest
 
 
 def prune(
-    hamiltonian: Hamiltonian,
-    tolerance: float,
-    most: float = np.inf,
-    shares: list[np.ndarray] | None = None,
+    hamiltonian: Hamiltonian, tolerance: float, most: float = np.inf
 ) -> tuple[Hamiltonian, float]:
     """A Hamiltonian with fewer clusters, and the relative size of the loss.
 
-    Sizes are standard deviations of the energy among random orderings with these `shares` of each
-    parent site's states, by default equal. The weakest orbits go until the loss reaches
-    `tolerance`, and further until a site is in at most `most` clusters of three or more. What
-    smaller clusters can express of each orbit stays.
+    Sizes are standard deviations of the energy among random orderings with equal shares of each
+    site's states. The weakest orbits go until the loss reaches `tolerance`, and further until a
+    site is in at most `most` clusters of three or more. What smaller clusters can express of each
+    orbit stays.
     """
     parent = hamiltonian.parent
-    shares = shares or [np.full(len(states), 1 / len(states)) for states in parent.allowed]
     orbits: dict[int, list[Interaction]] = {1: [], 2: [], 3: []}
     for one in hamiltonian.interactions:
         if one.energies.any():
@@ -58,11 +51,10 @@ def prune(
     variances = {}
     for order in 3, 2:
         for index, one in enumerate(orbits[order]):
-            own = [shares[site] for site in one.basis[0]]
-            smaller, rest = _split(one, own, order - 1)
+            smaller, rest = _split(one, order - 1)
             orbits[order - 1] += smaller
             orbits[order][index] = one = replace(one, energies=rest)
-            variances[one] = len(one.basis) * _average(rest**2, own, ()).item()
+            variances[one] = len(one.basis) * _average(rest**2, ()).item()
     total, kept, loss = sum(variances.values()) or 1.0, orbits[1], 0.0
     # Far pairs are cheap and add up in step, so they are held to a tighter tolerance.
     for group, allowed, limit in (orbits[2], tolerance / 10, np.inf), (orbits[3], tolerance, most):

@@ -16,12 +16,12 @@ from mixsite.crystal.crystal import Crystal
 from mixsite.errors import MixsiteError
 from mixsite.files import PathLike
 from mixsite.lattice.configurations import Configurations
-from mixsite.lattice.geometry import species_name
 from mixsite.lattice.multiplicity import multiplicities
 from mixsite.lattice.parent import Supercell
+from mixsite.lattice.states import species_name
+from mixsite.orderings.compositions import Composition
 from mixsite.orderings.mixture import Mixture, build_mixture
 from mixsite.orderings.settings import OrderingSettings
-from mixsite.orderings.space import Composition
 from mixsite.sampling.sqs_cells import candidate_cells, whole_counts
 from mixsite.sampling.sqs_pairs import Pairs, Shells
 

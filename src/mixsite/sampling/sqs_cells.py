@@ -6,14 +6,13 @@ import numpy as np
 
 from mixsite.crystal.crystal import Crystal
 from mixsite.errors import MixsiteError
-from mixsite.lattice.geometry import species_name
 from mixsite.lattice.parent import Supercell
 from mixsite.lattice.shapes import MAX_SIZE, compact_shape, distinct_shapes
+from mixsite.lattice.states import species_name
 from mixsite.lattice.supercell import make_primitive
+from mixsite.orderings.compositions import NEUTRAL, Composition
 from mixsite.orderings.mixture import Mixture
-from mixsite.orderings.rounding import NEUTRAL
 from mixsite.orderings.settings import supercell_matrix
-from mixsite.orderings.space import Composition
 
 DEFAULT_SITES = 64
 MAX_SITES = 20_000

@@ -6,10 +6,10 @@ import numpy as np
 
 from mixsite.crystal.distances import Bonds, bonds_within
 from mixsite.errors import MixsiteError
-from mixsite.lattice.geometry import VACANCY
 from mixsite.lattice.parent import Supercell
+from mixsite.lattice.states import VACANCY
+from mixsite.orderings.compositions import Composition
 from mixsite.orderings.mixture import Mixture
-from mixsite.orderings.space import Composition
 from mixsite.sampling.sqs_kernel import PARTNERS, Graph, anneal_pairs
 
 SHELLS, NEIGHBOURS = 3, 18

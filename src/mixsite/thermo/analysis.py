@@ -9,17 +9,19 @@ import pandas as pd
 from mixsite.errors import MixsiteError
 from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.observations import Observations
-from mixsite.learning.landscape import Landscape
-from mixsite.learning.selection import TRUSTED
-from mixsite.models.cluster.posterior import Posterior, as_orderings, fit_posterior
+from mixsite.lattice.orderings import Orderings
+from mixsite.lattice.parent import ParentLattice
+from mixsite.models.cluster.posterior import Posterior, fit_posterior
+from mixsite.observables.neighbours import Neighbours
 from mixsite.thermo.ensemble import FUNCTIONS, Averages, Ensemble
 from mixsite.thermo.ground_states import composition_summary, convex_hull, formulas, ground_states
-from mixsite.thermo.observables import Observables
+from mixsite.thermo.landscape import Landscape
 from mixsite.thermo.settings import ThermoSettings
 
 if TYPE_CHECKING:
     from mixsite.models.cluster.estimator import ClusterModel
 
+FEW_ENERGIES = 10
 ESTIMATES = ("value", "low", "high", "sampling_error")
 KEYS = {
     "occupancies": ("site", "species"),
@@ -67,9 +69,9 @@ def analyse(
     """
     settings = ThermoSettings.of(settings)
     known, energies = np.asarray(known_rows, dtype=np.int64), np.asarray(energies, dtype=float)
-    posterior = _posterior(configurations, model, known, energies)
-    landscape = Landscape.of(configurations, posterior, known, energies)
-    averages, notes = exact_averages(landscape, settings)
+    listed = Orderings.in_cell(configurations)
+    landscape = Landscape.of(listed, _posterior(listed, model, known, energies), known, energies)
+    averages, notes = exact_averages(configurations, landscape, settings)
     hull, mixing_energies = convex_hull(landscape)
     return Analysis(
         ground_states=ground_states(landscape, settings.lowest),
@@ -86,24 +88,24 @@ def analyse(
 
 
 def exact_averages(
-    landscape: Landscape, settings: ThermoSettings
+    configurations: Configurations, landscape: Landscape, settings: ThermoSettings
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
     """Sums over every configuration of one cell, by the tables' names, and what limits them."""
-    configurations = landscape.configurations
-    assert isinstance(configurations, Configurations)
     records: dict[str, list[tuple]] = {name: [] for name in KEYS}
     if not len(configurations.geometry.mixed):
         notes = ["No site is mixed, so there is one ordering and nothing to average."]
     elif configurations.complete:
         temperatures = np.unique(settings.temperatures)
-        observables = Observables(configurations.geometry, settings.shells)
+        parent = ParentLattice.of(configurations.geometry)
+        cell = parent.locate(configurations.geometry)
+        neighbours = Neighbours(cell, parent.labels, settings.shells)
         averages = [
-            Ensemble(landscape, rows, observables, temperatures).averages()
+            Ensemble(configurations, landscape, rows, neighbours, temperatures).averages()
             for rows in landscape.compositions.members
         ]
         for formula, result in zip(formulas(landscape), averages, strict=True):
             estimates = np.stack([result.value, result.low, result.high, 0 * result.value], axis=2)
-            for table, keys, column in _series(observables, result):
+            for table, keys, column in _series(neighbours, result):
                 records[table] += [
                     (formula, temperature, *keys, *numbers)
                     for temperature, numbers in zip(temperatures, estimates[:, column], strict=True)
@@ -121,7 +123,7 @@ def exact_averages(
 
 
 def _posterior(
-    configurations: Configurations,
+    configurations: Orderings,
     model: "ClusterModel | None",
     known: np.ndarray,
     energies: np.ndarray,
@@ -141,9 +143,9 @@ def _posterior(
         )
     # A model from format 1 has no posterior of the lattice, but its energies are given here.
     if not hasattr(model, "posterior_"):
-        return fit_posterior(Observations.of(as_orderings(configurations[known]), energies, "DFT"))
+        return fit_posterior(Observations.of(configurations[known], energies, "DFT"))
     assert model is not None
-    if not isinstance(model.place(configurations[:1]), Configurations):
+    if model.place(configurations[:1]).parts is not configurations.parts:
         raise MixsiteError(
             "The model's lattice has other axes or another origin than these configurations. Fit "
             "it with their crystal as the parent, or pass None."
@@ -151,19 +153,13 @@ def _posterior(
     return model.posterior_
 
 
-def _series(observables: Observables, averages: Averages) -> list[tuple[str, tuple, int]]:
+def _series(neighbours: Neighbours, averages: Averages) -> list[tuple[str, tuple, int]]:
     """The curves worth showing: their table, their keys there, and their column."""
-    series = [("functions", keys, column) for column, keys in enumerate(FUNCTIONS.items())]
-    series += [
-        ("occupancies", (share.site, share.species), len(FUNCTIONS) + index)
-        for index, share in enumerate(observables.shares)
-        if averages.varies[index]
-    ]
-    first = len(FUNCTIONS) + len(observables.shares)
-    return series + [
-        ("short_range_order", (observables.name(pair), round(pair.distance, 3)), first + index)
-        for index, pair in enumerate(observables.pairs)
-    ]
+    keys: list[tuple[str, tuple]] = [("functions", one) for one in FUNCTIONS.items()]
+    keys += [("occupancies", one) for one in neighbours.shares]
+    keys += [("short_range_order", one) for one in neighbours.pairs]
+    constant = len(FUNCTIONS) + np.flatnonzero(~averages.varies)
+    return [(*key, column) for column, key in enumerate(keys) if column not in constant]
 
 
 def energy_notes(landscape: Landscape, trusted: str = "DFT") -> list[str]:
@@ -177,11 +173,11 @@ def energy_notes(landscape: Landscape, trusted: str = "DFT") -> list[str]:
             f"expected mean absolute error of {landscape.error:.2g} meV/atom."
         ]
     notes.append(f"Error bars leave out the errors of {source} itself, and vibrations.")
-    if known < total and known <= TRUSTED and landscape.potential is None:
+    if known < total and known <= FEW_ENERGIES and landscape.potential is None:
         notes.append(
             f"With only {known} energies, that error and the bands are rough. Raise the budget."
         )
-    lowest = landscape.configurations[landscape.lowest]
+    lowest = landscape.orderings[landscape.lowest]
     if known < total and landscape.posterior and not landscape.posterior.covers(lowest).all():
         notes.append(
             "The computed compositions do not span the range, so the total energies of the others "

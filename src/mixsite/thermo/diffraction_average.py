@@ -9,10 +9,9 @@ from scipy.sparse.csgraph import connected_components
 
 from mixsite.crystal.crystal import Crystal, Occupant, Site
 from mixsite.crystal.labels import with_unique_labels
-from mixsite.lattice.geometry import VACANCY, species_name
 from mixsite.lattice.parent import Supercell
 from mixsite.lattice.shapes import shortest_vectors
-from mixsite.lattice.states import atomic_numbers
+from mixsite.lattice.states import NUMBER_OF, VACANCY, species_name
 from mixsite.lattice.supercell import adjugate, lattice_points
 
 MOST_CELLS = 32
@@ -31,8 +30,8 @@ def ordered_average(
     `states` has one entry per site of `cell`. `occupancies`, by label and species, are better
     averages than one snapshot gives, so each label's sites are scaled to meet them.
     """
-    parent, numbers = cell.parent, atomic_numbers(states)
-    species = np.unique(atomic_numbers(np.array(parent.species)))
+    parent, numbers = cell.parent, NUMBER_OF[states]
+    species = np.unique(NUMBER_OF[np.array(parent.species)])
     held = (numbers[:, None] == species).astype(float)
     excess = held - _means(held, np.unique(cell.labels, return_inverse=True)[1])
     small = parent.supercell(shortest_vectors(_period(cell, excess)[None], parent.cell)[0])

@@ -7,10 +7,10 @@ from ase.units import kB
 from scipy.special import entr
 
 from mixsite.lattice.configurations import Configurations
-from mixsite.learning.hull import TIE
-from mixsite.learning.landscape import Landscape
 from mixsite.models.cluster.posterior import CHUNK
-from mixsite.thermo.observables import Observables
+from mixsite.observables.neighbours import Neighbours
+from mixsite.thermo.hull import TIE
+from mixsite.thermo.landscape import Landscape
 
 FUNCTIONS = {
     "energy": "meV/atom",
@@ -35,8 +35,6 @@ class Averages:
     high: np.ndarray
     varies: np.ndarray
     """Per share, whether it differs between configurations."""
-    present: np.ndarray
-    """Per share, whether any configuration has it."""
     ideal_share: float
     """The share of the ideal mixing entropy that the cell can reach."""
 
@@ -44,15 +42,14 @@ class Averages:
 class Ensemble:
     def __init__(
         self,
+        configurations: Configurations,
         landscape: Landscape,
         rows: np.ndarray,
-        observables: Observables,
+        neighbours: Neighbours,
         temperatures: np.ndarray,
     ) -> None:
-        self.landscape, self.rows, self.observables = landscape, rows, observables
-        configurations = landscape.configurations
-        assert isinstance(configurations, Configurations)
-        self.occupations = configurations.occupations
+        self.landscape, self.rows, self.neighbours = landscape, rows, neighbours
+        self.configurations = configurations
         weights = configurations.multiplicities[rows].astype(float)
         self.log_arrangements = np.log(weights.sum())
         self.weights = weights / weights.sum()
@@ -62,7 +59,7 @@ class Ensemble:
         self.betas = np.append(1 / (kB * temperatures), 0)
 
     def averages(self) -> Averages:
-        shares = len(self.observables.shares)
+        shares = len(self.neighbours.shares)
         sums = np.zeros((len(self.betas), 1))
         least, most = np.ones(shares), np.zeros(shares)
         for start in range(0, len(self.rows), CHUNK):
@@ -80,7 +77,6 @@ class Ensemble:
             value + np.minimum(low, 0),
             value + np.maximum(high, 0),
             varies=most > least,
-            present=most > 0,
             ideal_share=self.log_arrangements / ideal if ideal > 0 else 1.0,
         )
 
@@ -98,7 +94,9 @@ class Ensemble:
             return self._quantities(_moments(factors, gaps, counted))
 
         base = quantities(self.gaps[kept], weights)
-        draws = self.landscape.draws(self.rows[kept], BAND_DRAWS)
+        draws = (
+            self.landscape.draws(self.rows[kept], BAND_DRAWS) * self.landscape.orderings.sizes[0]
+        )
         changes = np.nan_to_num([quantities(draw, weights) - base for draw in draws])
         low, high = np.quantile(changes, BAND, axis=0)
         return low, high
@@ -122,15 +120,14 @@ class Ensemble:
         return kept, chances[kept]
 
     def _count(self, rows: np.ndarray) -> np.ndarray:
-        return self.observables(self.occupations[rows])
+        return self.neighbours.count(self.configurations[rows])
 
     def _factors(self, gaps: np.ndarray, weights: np.ndarray) -> np.ndarray:
         # The floor keeps clear of subnormal numbers, which are slow.
         return weights * np.exp(np.maximum(np.outer(-self.betas, gaps), -300))
 
     def _ideal_entropy(self, shares: np.ndarray) -> float:
-        sizes = [len(share.columns) for share in self.observables.shares]
-        return float(entr(shares[: len(sizes)]) @ sizes)
+        return float(entr(shares[: len(self.neighbours.sites)]) @ self.neighbours.sites)
 
     def _quantities(self, sums: np.ndarray) -> np.ndarray:
         means, betas = sums[:-1] / sums[:-1, :1], self.betas[:-1]
@@ -150,11 +147,7 @@ class Ensemble:
             corrected,
             (means[:, 2] - energy**2).clip(0) * betas**2,
         ]
-        shares, pairs = np.split(counted, [len(self.observables.shares)], axis=1)
-        ends = np.array([(x.first, x.second) for x in self.observables.pairs], int).reshape(-1, 2)
-        random = shares[:, ends].prod(axis=2)
-        order = 1 - pairs / np.where(random > 1e-9, random, np.nan)
-        return np.hstack([np.transpose(functions) / self.atoms, shares, order])
+        return np.hstack([np.transpose(functions) / self.atoms, self.neighbours.order(counted)])
 
 
 def _moments(factors: np.ndarray, gaps: np.ndarray, counted: np.ndarray) -> np.ndarray:

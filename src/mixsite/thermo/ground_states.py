@@ -4,12 +4,10 @@ import numpy as np
 import pandas as pd
 
 from mixsite.lattice.configurations import Configurations
-from mixsite.lattice.geometry import VACANCY, species_name
-from mixsite.lattice.orderings import Orderings
-from mixsite.learning.hull import TIE
-from mixsite.learning.landscape import UNLIKELY, Landscape
-from mixsite.models.cluster.posterior import Cells
+from mixsite.lattice.states import VACANCY, species_name
 from mixsite.thermo.ensemble import BAND
+from mixsite.thermo.hull import TIE
+from mixsite.thermo.landscape import UNLIKELY, Landscape
 
 
 def formula(one: Configurations, reduce: bool = False) -> str:
@@ -26,12 +24,8 @@ def formula(one: Configurations, reduce: bool = False) -> str:
 
 def formulas(landscape: Landscape) -> np.ndarray:
     """Each composition's: of the whole cell if there is one, and otherwise reduced."""
-    X = landscape.configurations
-    return np.array([formula(one(X, row), isinstance(X, Orderings)) for row in landscape.lowest])
-
-
-def one(X: Cells, row: int) -> Configurations:
-    return X.one(row) if isinstance(X, Orderings) else X[[row]]
+    X = landscape.orderings
+    return np.array([formula(X.one(row), len(X.parts) > 1) for row in landscape.lowest])
 
 
 def sources(landscape: Landscape, rows: np.ndarray, trusted: str = "DFT") -> np.ndarray:
@@ -55,7 +49,7 @@ def ground_states(landscape: Landscape, count: int, trusted: str = "DFT") -> pd.
         gaps = (levels[rows] - levels[rows[0]]).clip(0) / landscape.atoms[rows]
         origins = sources(landscape, np.array(rows), trusted)
         for index, row in enumerate(rows):
-            ordering = one(landscape.configurations, row)
+            ordering = landscape.orderings.one(row)
             symbol, number = ordering.space_group(0)
             records.append(
                 {
@@ -81,7 +75,7 @@ def ground_states(landscape: Landscape, count: int, trusted: str = "DFT") -> pd.
 
 def composition_summary(landscape: Landscape, searched: bool = True) -> pd.DataFrame:
     """Unless the orderings were `searched` for low ones, or are all, nothing is confirmed."""
-    groups, lowest = landscape.compositions.groups, landscape.configurations[landscape.lowest]
+    groups, lowest = landscape.compositions.groups, landscape.orderings[landscape.lowest]
     lower = landscape.probability_lower
     return pd.DataFrame(
         {
@@ -110,7 +104,7 @@ def convex_hull(landscape: Landscape) -> tuple[pd.DataFrame, np.ndarray | None]:
     table = pd.DataFrame(
         {
             "composition": formulas(landscape),
-            "id": landscape.configurations[rows].ids,
+            "id": landscape.orderings[rows].ids,
             "row": rows,
             "x": x,
             "x_of": species,
@@ -140,6 +134,8 @@ def _share_along(landscape: Landscape) -> tuple[str, np.ndarray | float]:
     )
     column = int(np.flatnonzero(varies)[-1])
     number, row = compositions.species[column], landscape.lowest[0]
-    allowed = one(landscape.configurations, row).geometry.allowed
-    sites = sum(number in states and len(states) > 1 for states in allowed) / landscape.sizes[row]
+    X = landscape.orderings
+    sites = (
+        sum(number in own and len(own) > 1 for own in X.one(row).geometry.allowed) / X.sizes[row]
+    )
     return species_name(number), compositions.counts[:, column] / sites

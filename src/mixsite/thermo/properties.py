@@ -6,12 +6,11 @@ from ase.geometry import cell_to_cellpar, cellpar_to_cell
 from ase.units import kB
 from scipy.special import softmax
 
-from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.parent import ParentLattice
-from mixsite.learning.landscape import Landscape
 from mixsite.models.cluster.posterior import Posterior
 from mixsite.thermo.bulk.results import COLUMNS
 from mixsite.thermo.ground_states import formulas
+from mixsite.thermo.landscape import Landscape
 
 PARAMETERS = ("a", "b", "c", "alpha", "beta", "gamma")
 UNITS = dict(zip(PARAMETERS, "ÅÅÅ°°°", strict=True)) | {"volume": "Å³", "band_gap": "eV"}
@@ -74,15 +73,15 @@ def cell_averages(
     landscape: Landscape, properties: dict[str, Posterior], temperatures: np.ndarray
 ) -> pd.DataFrame:
     """Boltzmann averages over every ordering of one cell. Bands hold the property's own error."""
-    cell, rows = landscape.configurations, []
-    assert isinstance(cell, Configurations)
+    cell, rows = landscape.orderings, []
+    multiplicities = cell.gather(lambda part: part.multiplicities)
     for name, posterior in properties.items():
-        unit, scale = ("", 1) if posterior.intensive else ("per atom", landscape.atoms)
+        unit, scale = ("", 1) if posterior.intensive else ("per atom", cell.atom_counts.clip(1))
         predicted = np.array(posterior.predict(cell)) / scale
         for formula, members in zip(
             formulas(landscape), landscape.compositions.members, strict=True
         ):
-            entropies = np.log(cell.multiplicities[members].astype(float))
+            entropies = np.log(multiplicities[members].astype(float))
             for temperature in temperatures:
                 weights = softmax(entropies - landscape.energies[members] / (kB * temperature))
                 value, error = predicted[:, members] @ weights

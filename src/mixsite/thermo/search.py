@@ -10,15 +10,13 @@ from mixsite.errors import MixsiteError
 from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.geometry import Geometry
 from mixsite.lattice.orderings import Orderings
-from mixsite.lattice.parent import ParentLattice
 from mixsite.lattice.shapes import compact_shape
-from mixsite.lattice.states import DOWN
 from mixsite.lattice.unfolding import respin
-from mixsite.learning.candidates import Candidates, pool_shares
+from mixsite.orderings.compositions import Composition
 from mixsite.orderings.derivatives import reduced
 from mixsite.orderings.mixture import Mixture
-from mixsite.orderings.space import Composition
 from mixsite.sampling.annealing import anneal, typical
+from mixsite.thermo.small_cells import SmallCells, pool_shares
 
 TEMPERATURES = (500.0, 1000.0, 1500.0, 2500.0)
 """In K, of the snapshots that stand for the crystal as it is made and used."""
@@ -54,10 +52,10 @@ class Search:
         return replace(self.bulk, pools=tuple(pools))
 
     @cached_property
-    def candidates(self) -> Candidates:
-        return Candidates(self.mixture, self.max_atoms, self.seed)
+    def small_cells(self) -> SmallCells:
+        return SmallCells(self.mixture, self.max_atoms, self.seed)
 
-    def pool(
+    def orderings(
         self, hamiltonian: Hamiltonian | None, known: Orderings, patterns: bool = True
     ) -> Orderings:
         """The `known` orderings and all that the search finds, each once, in its smallest cell.
@@ -66,7 +64,7 @@ class Search:
         the others of the smallest cells.
         """
         parent = known.parent
-        found = list(self.candidates.sampled())
+        found = list(self.small_cells.sampled())
         if hamiltonian is not None:
             for cell, counts in self._annealed_cells():
                 try:
@@ -76,19 +74,19 @@ class Search:
                     )
                 except MixsiteError:  # this shape has no room for them between its exclusions
                     continue
-        pool = self.candidates.enumerated + reduced(Orderings.of(parent, found))
-        if max(parent.species) >= DOWN:
-            plain = self._without_spins
-            parallel = respin(pool, plain)
+        every = self.small_cells.enumerated + reduced(Orderings.of(parent, found))
+        if parent.has_spins:
+            plain = self.bulk.parent.without_spins
+            parallel = respin(every, plain)
             if len(plain.mixed):
-                chemistry = replace(self.candidates, mixture=replace(self.mixture, parent=plain))
+                chemistry = replace(self.small_cells, mixture=replace(self.mixture, parent=plain))
                 parallel += chemistry.enumerated
             parallel = reduced(respin(parallel, parent))
-            pool = pool + parallel if patterns else parallel
-        pool = known + pool
-        if not self.wanted(pool).any():  # only the listed cell holds the composition
-            pool += reduced(respin(Orderings.of(parent, [self.listed[:FEW]]), parent))
-        return pool[np.sort(np.unique(pool.ids, return_index=True)[1])]
+            every = every + parallel if patterns else parallel
+        every = known + every
+        if not self.wanted(every).any():  # only the listed cell holds the composition
+            every += reduced(respin(Orderings.of(parent, [self.listed[:FEW]]), parent))
+        return every[np.sort(np.unique(every.ids, return_index=True)[1])]
 
     def wanted(self, orderings: Orderings) -> np.ndarray:
         """Whether each has a composition at which a ground state is sought."""
@@ -101,7 +99,7 @@ class Search:
         """Orderings of a large cell, random and thermal: what the averages need to be right."""
         parent, bulk = self.bulk.parent, self.bulk
         cell = parent.supercell(compact_shape(parent, -(-BULK_SITES // len(parent.mixed))))
-        spread = Candidates(bulk, 1, self.seed).spread(cell.size, 7) if bulk.ranged else []
+        spread = SmallCells(bulk, 1, self.seed).spread(cell.size, 7) if bulk.ranged else []
         choices = spread or [bulk.counts(cell.size)]
         parts, repeats = [], -(-6 // len(choices))
         for counts in choices:
@@ -114,32 +112,26 @@ class Search:
     def to_relax(self, targets: Orderings) -> Orderings:
         """Those of the targets that the potential can afford, with all spins parallel."""
         kept = targets[targets.atom_counts <= SNAPSHOT_SIZE * self.max_atoms]
-        return reduced(respin(respin(kept, self._without_spins), targets.parent))
+        return reduced(respin(respin(kept, self.bulk.parent.without_spins), targets.parent))
 
     def describe(self) -> str:
         """The cells searched, as a sentence."""
-        complete = len(self.candidates.enumerated_sizes)
+        complete = len(self.small_cells.enumerated_sizes)
         annealed = sorted({self._size(cell) for cell, _ in self._annealed_cells()})
         parts = [f"every ordering in cells of any shape up to size {complete}"] if complete else []
         parts += [f"annealing in cells of size {', '.join(map(str, annealed))}"] if annealed else []
         return f"{', and '.join(parts)}, counted in primitive cells"
 
-    @cached_property
-    def _without_spins(self) -> ParentLattice:
-        parent = self.bulk.parent
-        allowed = tuple(tuple(z for z in states if z < DOWN) for states in parent.allowed)
-        return replace(parent, allowed=allowed)
-
     def _annealed_cells(self) -> list[tuple[Geometry, Composition]]:
-        cells: list[Geometry] = list(self.candidates.larger_cells)
+        cells: list[Geometry] = list(self.small_cells.larger_cells)
         listed = self.listed.geometry
-        large = self._size(listed) > len(self.candidates.enumerated_sizes)
+        large = self._size(listed) > len(self.small_cells.enumerated_sizes)
         if large and len(listed.mixed) <= MOST_ANNEALED_SITES:
             cells.append(self.bulk.parent.supercell(self.bulk.parent.locate(listed).matrix))
         return [
             (cell, counts)
             for cell in dict.fromkeys(cells)
-            for counts in self.candidates.spread(self._size(cell), ANNEALED_COMPOSITIONS)
+            for counts in self.small_cells.spread(self._size(cell), ANNEALED_COMPOSITIONS)
         ]
 
     def _size(self, cell: Geometry) -> int:

@@ -21,29 +21,21 @@ BRIEF = "MIXSITE_BRIEF"
 """The same for showing progress by stage, in place of every job."""
 
 
-class RuleFiles(Protocol):
-    """A rule's inputs or outputs, by the names that the rule gives them."""
-
-    def __getattr__(self, name: str) -> str: ...
-
-
 class Job(Protocol):
     """What is used here of the `snakemake` object that a rule's script is given."""
 
-    log: Sequence[str]
+    rule: str
+    wildcards: Mapping[str, str]
+    input: Mapping[str, str]
+    output: Sequence[str]
+    threads: int
     resources: Mapping[str, object]
     params: Mapping[str, bool]
 
 
 @contextmanager
-def logged(snakemake: Job) -> Iterator[None]:
+def logged(path: str) -> Iterator[None]:
     """Send the job's output, libraries' included, to its log. Errors also reach the terminal."""
-    with logged_to(snakemake.log[0]):
-        yield
-
-
-@contextmanager
-def logged_to(path: str) -> Iterator[None]:
     collect_rarely()
     with os.fdopen(os.dup(2), "w") as terminal, Path(path).open("a", encoding="utf-8") as log:
         os.dup2(log.fileno(), 1)

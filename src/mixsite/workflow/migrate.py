@@ -8,20 +8,17 @@ import zipfile
 from collections.abc import Callable, Iterator
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from mixsite.calculators.imports.table_cells import is_table
 from mixsite.config import Config
+from mixsite.crystal.convert import as_crystal
 from mixsite.errors import MixsiteError
 from mixsite.files import atomic_path
 from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.ids import RELEASED_ID, Naming
 from mixsite.orderings.enumeration import enumerate_configurations, stream
-from mixsite.orderings.space import build_space
+from mixsite.orderings.space import Space, build_space
 
-if TYPE_CHECKING:
-    from mixsite.orderings.space import Space
-
-_TABLES = (".csv", ".tsv", ".txt", ".dat", ".xlsx")
 _IN_TEXT = re.compile(rf"(?<![0-9a-z]){RELEASED_ID.pattern}(?![0-9a-z])".encode(), re.IGNORECASE)
 
 
@@ -30,12 +27,10 @@ def migrate(config: Config) -> list[str]:
 
     Only the ids change. Nothing is written unless every table belongs to its compound's cell.
     """
-    from mixsite.crystal.convert import as_crystal
-
     changes: dict[Path, tuple[Path, dict[str, str]]] = {}
     for name, compound in config.compounds.items():
         path = Path(compound.energies or "")
-        if not path.name.lower().removesuffix(".gz").endswith(_TABLES):
+        if not is_table(path):
             continue
         if old := _released_ids(path):
             tolerance = compound.orderings.symmetry_tolerance
@@ -67,7 +62,7 @@ def _released_ids(path: Path) -> list[str]:
     return list(dict.fromkeys(name.decode().lower() for name in found))
 
 
-def _todays_ids(space: "Space", old: list[str]) -> dict[str, str]:
+def _todays_ids(space: Space, old: list[str]) -> dict[str, str]:
     released = Naming(space.geometry, released=True)
     found: dict[str, str] = {}
     for block in _blocks(space):
@@ -79,7 +74,7 @@ def _todays_ids(space: "Space", old: list[str]) -> dict[str, str]:
     return found
 
 
-def _blocks(space: "Space") -> Iterator[Configurations]:
+def _blocks(space: Space) -> Iterator[Configurations]:
     """The selection, and then, if they are within the budget, all the others."""
     if space.settings.keep is not None or space.selected < space.configurations:
         yield enumerate_configurations(space)

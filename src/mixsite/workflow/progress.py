@@ -4,9 +4,10 @@ import csv
 from collections.abc import Iterator
 from pathlib import Path
 
+from mixsite.calculators.potential.calculator import count_batches
 from mixsite.calculators.store import Store, Summary
 from mixsite.workflow.compound import CompoundPlan
-from mixsite.workflow.plans import Plan, batch_markers, count_batches, marker
+from mixsite.workflow.plans import batch_markers, marker, read_plan
 
 
 class Progress:
@@ -19,7 +20,7 @@ class Progress:
         A stored result needs no job, unless it may call for another run. Markers that exist stay
         listed, since Snakemake reruns a job whose list of inputs has changed.
         """
-        plan = Plan.read(path)
+        plan = read_plan(path)
         runs = [
             marker(path, name)
             for name in ([] if self.compound.hands_out else plan.pending)
@@ -31,7 +32,7 @@ class Progress:
 
     def awaited(self, path: str) -> list[str]:
         """The ids of a finished plan that were handed out and have not come back."""
-        plan = Plan.read(path)
+        plan = read_plan(path)
         pending = plan.pending if self.compound.hands_out else []
         return [name for name in pending if self._is_open(plan.runs[name])]
 
@@ -39,13 +40,13 @@ class Progress:
         """Per plan, the keys that it is known to hold, and the most that may be added to them."""
         compound = self.compound
         sizes = {path: one.runs for path, one in compound.plans().items()}
-        known = {path: Plan.read(path) if Path(path).exists() else None for path in sizes}
+        known = {path: read_plan(path) if Path(path).exists() else None for path in sizes}
         uncomputed = sum(sizes.values())
-        if compound.learning.cells != "any":
+        if not compound.any_cell:
             ever_planned = {
                 key
                 for path in Path(compound.folder).glob("*/round-*.json")
-                for key in Plan.read(path).runs.values()
+                for key in read_plan(path).runs.values()
             }
             stored = {key for key in ever_planned if key in self.store}
             listed = {key for plan in known.values() if plan for key in plan.runs.values()}
@@ -68,7 +69,7 @@ class Progress:
     def relaxations_left(self, path: str) -> int:
         """The most that a plan may still ask of the potential."""
         if Path(path).exists():
-            done = all(one.exists() for one in batch_markers(path, Plan.read(path).batches))
+            done = all(one.exists() for one in batch_markers(path, read_plan(path).batches))
             if done:
                 return 0
         return self.compound.plans()[path].relaxations
@@ -91,7 +92,7 @@ class Progress:
         # Results copied to another machine without the store stay usable there.
         if not (Path(path).exists() and self.store.folder.exists()):
             return False
-        plan = Plan.read(path)
+        plan = read_plan(path)
         pending = set(plan.pending)
         ended = (name for name in plan.runs if name not in pending or marker(path, name).exists())
         keys = (plan.runs[name] for name in ended)

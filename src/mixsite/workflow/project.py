@@ -54,7 +54,6 @@ class Project:
         config, record = self.config, self.recorded.file
         record("pw", config.pw)
         record("cluster", config.models.cluster)
-        record("ground_states", {"lowest": config.thermo.lowest})
         record("thermo", config.thermo.model_dump(exclude={"lowest"}))
         record("report", lambda: config.model_dump(exclude={"pw", "allow_cpu", "install_cuda"}))
         record("comparison", config.models.model_dump(include={"use", *EVALUATION}))
@@ -63,7 +62,7 @@ class Project:
         for name in MODELS:
             record(f"models/{name}", partial(self._model_settings, name))
         for name, compound in self.compounds.items():
-            for step, settings in compound.steps().items():
+            for step, settings in compound.step_settings().items():
                 record(f"compounds/{name}/{step}", settings)
 
     def _model_settings(self, name: str) -> dict[str, Any]:

@@ -2,15 +2,14 @@
 
 import json
 import re
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mixsite.config import RESERVED_NAMES, safe_name
+from mixsite.config import RESERVED_NAMES
 from mixsite.errors import MixsiteError
-from mixsite.files import atomic_path, packaged
+from mixsite.files import packaged, safe_name, write_file
 
 if TYPE_CHECKING:
     from mixsite.crystal.crystal import Crystal
@@ -77,10 +76,8 @@ def start_project(
     if not (folder / "slurm/config.yaml").exists():
         copies["slurm/config.yaml"] = packaged("slurm/config.yaml")
     for copy, source in copies.items():
-        with atomic_path(folder / copy) as scratch:
-            shutil.copyfile(source, scratch)
-    with atomic_path(folder / "config.yaml") as scratch:
-        scratch.write_text(text, encoding="utf-8")
+        write_file(folder / copy, source.read_bytes())
+    write_file(folder / "config.yaml", text)
     return summaries
 
 
@@ -111,7 +108,7 @@ def _entry(file: Path, substitute: dict[str, Any]) -> Entry:
     from mixsite.orderings.mixture import build_mixture
     from mixsite.orderings.settings import OrderingSettings
     from mixsite.orderings.space import readable
-    from mixsite.workflow.listed_cell import listed_space
+    from mixsite.study.listed_cell import listed_space
 
     crystal = as_crystal(file)
     keys: dict[str, Any] = {"substitute": substitute} if substitute else {}

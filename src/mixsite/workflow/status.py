@@ -7,11 +7,9 @@ from mixsite.calculators.espresso.cost import estimate_core_seconds
 from mixsite.calculators.espresso.method import describe as describe_method
 from mixsite.calculators.store import Summary
 from mixsite.lattice.shapes import compact_shape
+from mixsite.learning.stopping import allowance
 from mixsite.workflow.compound import CompoundPlan
-from mixsite.workflow.limits import allowance
-from mixsite.workflow.orderings import mixture_of
 from mixsite.workflow.project import Project
-from mixsite.workflow.voltage_source import metal_of
 
 MAX_FAILURES_SHOWN = 50
 
@@ -65,7 +63,7 @@ def waiting(project: Project) -> str:
 
 def _method(compound: CompoundPlan) -> Iterator[tuple[str, str]]:
     settings, runs = compound.settings, sum(one.runs for one in compound.rounds)
-    any_cell = compound.learning.cells == "any"
+    any_cell = compound.any_cell
     if settings.energies:
         yield "energies", f"from {settings.energies}"
     elif compound.uses_potential:
@@ -79,7 +77,7 @@ def _method(compound: CompoundPlan) -> Iterator[tuple[str, str]]:
         yield "DFT", f"at most {runs:,} runs of your own code"
     elif compound.rounds and not runs:
         yield "DFT", "none: every energy is the potential's"
-    if (metal := metal_of(compound)).source == "DFT":
+    if (metal := compound.metal).source == "DFT":
         yield "voltage", f"takes one more run, of {metal.ion} metal"
     if not compound.uses_espresso:
         return
@@ -89,7 +87,7 @@ def _method(compound: CompoundPlan) -> Iterator[tuple[str, str]]:
     yield "DFT", f"at most {runs:,} runs of pw.x, {settings.dft.functional}, {cutoffs}"
     meshes = {len(geometry.positions): method.mesh}
     if any_cell:
-        parent = mixture_of(compound.orderings_record()).parent
+        parent = compound.mixture.parent
         meshes[len(parent.positions)] = describe_method(parent, settings.dft).mesh
     listed = ", ".join(_mesh(meshes[sites], sites) for sites in sorted(meshes))
     yield "k-points", f"{listed}; spacing {method.kspacing:.2g} 1/Å ({method.kspacing_reason})"
@@ -109,10 +107,10 @@ def _hours_left(compound: CompoundPlan, summary: Summary) -> float | None:
     if compound.settings.code:
         return None
     dft = compound.settings.dft
-    if compound.learning.cells != "any":
+    if not compound.any_cell:
         estimate = summary.pending * estimate_core_seconds(compound.space.geometry, dft) / 3600
         return estimate if summary.core_hours_left is None else summary.core_hours_left
-    parent = mixture_of(compound.orderings_record()).parent
+    parent = compound.mixture.parent
     most = allowance(compound.learning, parent, dft) / 3600
     if most < float("inf"):
         return max(0, most - summary.core_hours)

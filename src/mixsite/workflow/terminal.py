@@ -12,7 +12,7 @@ from pathlib import Path
 from snakemake_interface_logger_plugins.common import LogEvent
 
 from mixsite.workflow import status
-from mixsite.workflow.plans import Plan
+from mixsite.workflow.plans import read_plan
 from mixsite.workflow.project import Project
 
 STAGES = {
@@ -69,7 +69,7 @@ class _Brief(logging.Filter):
         elif event == LogEvent.JOB_FINISHED and fields["job_id"] in self.plans:
             compound, plan = self.plans.pop(fields["job_id"])
             self.finished[plan] += 1
-            done, total = self.finished[plan], len(Plan.read(plan).pending)
+            done, total = self.finished[plan], len(read_plan(plan).pending)
             if done == total or not done % -(-total // PROGRESS_LINES):
                 self._say(f"{compound}:   {done} of {total} runs ended", again=True)
         return record.levelno >= logging.WARNING or str(record.msg).startswith(_SHOWN_MESSAGES)

@@ -13,7 +13,7 @@ from mixsite.calculators.espresso.calculation import Calculation
 from mixsite.calculators.espresso.orbitals import with_labels
 from mixsite.calculators.espresso.pw_input import format_input, merge
 from mixsite.calculators.espresso.pw_output import Ending, Outcome, ranks_printed, read_outcome
-from mixsite.calculators.espresso.recovery import Plan
+from mixsite.calculators.espresso.recovery import AttemptPlan
 from mixsite.calculators.espresso.settings import Namelists
 from mixsite.errors import MixsiteError
 from mixsite.files import file_digest, read_json, write_json
@@ -23,9 +23,9 @@ RECORD = "attempt.json"
 
 class Attempt:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
+        self.folder, self.work = folder, folder.parent
         self.record = read_json(folder / RECORD, "dft-attempt", 1)
-        self.plan = Plan(**self.record["plan"])
+        self.plan = AttemptPlan(**self.record["plan"])
         # The store's keys ignore the order of atoms, so this may differ from a later request's.
         self.calculation = Calculation.from_json(self.record["calculation"])
         self.ranks: int = self.record["ranks"]
@@ -41,7 +41,7 @@ class Attempt:
         cls,
         work: Path,
         calculation: Calculation,
-        plan: Plan,
+        plan: AttemptPlan,
         ranks: int,
         pools: int,
         seconds: float | None,

@@ -9,7 +9,8 @@ from collections.abc import Collection
 from typing import Literal
 
 from mixsite.crystal.elements import SYMBOLS
-from mixsite.lattice.geometry import VACANCY, Geometry
+from mixsite.lattice.geometry import Geometry
+from mixsite.lattice.states import VACANCY
 
 Bonding = Literal["ionic", "covalent", "metallic"]
 

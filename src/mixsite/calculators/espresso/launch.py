@@ -34,7 +34,7 @@ def choose_pools(calculation: Calculation, ranks: int) -> int:
     )
 
 
-def run_pw(attempt: Attempt, pw: PwSettings, launcher: str, lock: int) -> int:
+def run_pw(attempt: Attempt, pw: PwSettings, launcher: str | None, lock: int) -> int:
     """Run pw.x and return its exit code. It inherits the `lock` descriptor."""
     command, environment = _command(attempt, pw, launcher)
     folder = attempt.folder
@@ -68,7 +68,9 @@ def run_pw(attempt: Attempt, pw: PwSettings, launcher: str, lock: int) -> int:
         process.wait()
 
 
-def _command(attempt: Attempt, pw: PwSettings, launcher: str) -> tuple[list[str], dict[str, str]]:
+def _command(
+    attempt: Attempt, pw: PwSettings, launcher: str | None
+) -> tuple[list[str], dict[str, str]]:
     environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     # Otherwise an abort loses the error message, which is still in gfortran's buffer.
     environment["GFORTRAN_UNBUFFERED_PRECONNECTED"] = "y"

@@ -9,8 +9,9 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+from mixsite.calculators.dft_run import Matrix
 from mixsite.calculators.espresso.bands import band_gap
-from mixsite.calculators.espresso.calculation import Calculation, Matrix
+from mixsite.calculators.espresso.calculation import Calculation
 
 HARTREE = 27.211386245988
 BOHR = 0.529177210903

@@ -5,7 +5,8 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal
 
-from mixsite.calculators.espresso.calculation import Calculation, Matrix
+from mixsite.calculators.dft_run import Matrix
+from mixsite.calculators.espresso.calculation import Calculation
 from mixsite.calculators.espresso.pw_input import merge
 from mixsite.calculators.espresso.pw_output import Ending, Outcome
 from mixsite.calculators.espresso.settings import Namelists, Value
@@ -16,7 +17,7 @@ NEARLY_CONVERGED = 1e-4
 
 
 @dataclass(frozen=True)
-class Plan:
+class AttemptPlan:
     """How one launch of pw.x differs from the calculation as it was asked for."""
 
     numerics: Namelists
@@ -28,7 +29,7 @@ class Plan:
     remedies: list[str] = field(default_factory=list)
 
 
-def carry_on(calculation: Calculation, plan: Plan, outcome: Outcome) -> Plan:
+def carry_on(calculation: Calculation, plan: AttemptPlan, outcome: Outcome) -> AttemptPlan:
     """The same plan after a stop that was no fault of the calculation."""
     return dataclasses.replace(
         plan,
@@ -37,7 +38,7 @@ def carry_on(calculation: Calculation, plan: Plan, outcome: Outcome) -> Plan:
     )
 
 
-def remedy(calculation: Calculation, plan: Plan, outcome: Outcome) -> Plan | None:
+def remedy(calculation: Calculation, plan: AttemptPlan, outcome: Outcome) -> AttemptPlan | None:
     """The next thing to try, or None if nothing would help."""
     now = {name: value for group in plan.numerics.values() for name, value in group.items()}
     changes: Namelists = {}

@@ -1,13 +1,12 @@
 """What pw.x computes (`DftSettings`) and how this machine runs it (`PwSettings`)."""
 
 import re
-from functools import cache
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from mixsite.files import digest, file_digest
+from mixsite.files import cached_digest, digest
 from mixsite.settings import Settings
 
 Value = bool | int | float | str
@@ -161,7 +160,8 @@ class DftSettings(Settings):
         else:
             chosen["geometry"] = self.geometry
         if self.pseudopotentials not in LIBRARIES:
-            chosen["pseudopotentials"] = sorted(map(_contents, upf_files(self.pseudopotentials)))
+            files = upf_files(self.pseudopotentials)
+            chosen["pseudopotentials"] = sorted(map(cached_digest, files))
         return digest(chosen)[:10]
 
 
@@ -185,16 +185,6 @@ class PwSettings(Settings):
 
 def upf_files(folder: str | Path) -> list[Path]:
     return sorted(Path(folder).expanduser().glob("*.[uU][pP][fF]"))
-
-
-def _contents(path: Path) -> str:
-    status = path.stat()
-    return _cached_digest(path.absolute(), status.st_size, status.st_mtime_ns)
-
-
-@cache
-def _cached_digest(path: Path, _size: int, _modified: int) -> str:
-    return file_digest(path)
 
 
 def _check_variable(name: str, value: Value) -> None:

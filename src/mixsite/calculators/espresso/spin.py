@@ -14,7 +14,7 @@ from mixsite.crystal.elements import NUMBERS, SYMBOLS
 from mixsite.errors import MixsiteError
 from mixsite.lattice.geometry import Geometry
 from mixsite.lattice.parent import ParentLattice, Supercell
-from mixsite.lattice.states import DOWN
+from mixsite.lattice.states import REVERSED
 
 # In μB, the spin of the usual high-spin ion: an SCF lowers a moment more readily than raising it.
 HIGH_SPIN = {
@@ -75,7 +75,7 @@ def count_species(
     species = set()
     for site, states in enumerate(geometry.allowed):
         for number in (NUMBERS[element] for element in chemistry.site_elements(geometry, states)):
-            signs = (1, -1) if number in reversing or number + DOWN in states else (1,)
+            signs = (1, -1) if number in reversing or REVERSED[number] in states else (1,)
             species |= {(number, sign * moments[site, number]) for sign in signs}
     return len(species)
 

@@ -83,6 +83,7 @@ def _by_structure(
     entries: list[Entry], known: Known | None, parent: ParentLattice | None, only_known: bool
 ) -> Placed | None:
     from mixsite.lattice.mapping import map_each
+    from mixsite.orderings.canonical import listed_matches
     from mixsite.orderings.derivatives import reduced
 
     # An atom may have changed its site in a relaxation, so the final structure decides.
@@ -100,9 +101,10 @@ def _by_structure(
     orderings = replace(orderings, parts=tuple(replace(p, names=None) for p in orderings.parts))
     smallest, rows = reduced(orderings), np.full(len(entries), -1)
     if isinstance(known, Configurations):
-        rows = _rows_in_cell(orderings, known)
-        if (missed := np.flatnonzero(rows < 0)).size:
-            rows[missed] = _rows_in_cell(smallest[missed], known)
+        for form in orderings, smallest:  # A structure's own cell has the first say.
+            missed = np.flatnonzero(rows < 0)
+            matches, items = listed_matches(known, form[missed])
+            rows[missed[items[::-1]]] = matches[::-1]
     elif known is not None:
         listed = {name: row for row, name in enumerate(reduced(known).ids.tolist())}
         rows = np.array([listed.get(name, -1) for name in smallest.ids.tolist()])
@@ -116,29 +118,6 @@ def _by_structure(
     crystals = [*map(str, rows[inside]), *smallest.ids[outside].tolist()]
     ordered = [entries[index] for index in np.r_[inside, outside]]
     return Placed(found, ordered, crystals) if ordered else None
-
-
-def _rows_in_cell(orderings: Orderings, known: Configurations) -> np.ndarray:
-    """The row of `known` that repeats each ordering, turned to fit its cell, or -1."""
-    from mixsite.orderings.canonical import canonical
-
-    parent, geometry = orderings.parent, known.geometry
-    large, unnamed = parent.locate(geometry), replace(known, names=None)
-    rows = np.full(len(orderings), -1)
-    for items, configurations in orderings.by_cell():
-        small = parent.locate(configurations.geometry)
-        states = configurations.geometry.numbers(configurations.occupations)
-        turned = large.matrix @ parent.rotations.transpose(0, 2, 1) @ np.linalg.inv(small.matrix)
-        fitting = np.flatnonzero(np.abs(turned - np.rint(turned)).max(axis=(1, 2)) < 1e-6)
-        # Between cells of one size, the operations differ only by the cell's own symmetry.
-        for operation in fitting[: 1 if small.size == large.size else None]:
-            sites = small.index(*parent.moved(operation, large.basis, large.offsets))
-            found = Configurations(geometry, *canonical(geometry, states[:, sites[large.mixed]]))
-            hits = unnamed.rows(found.ids, missing_ok=True)
-            rows[items] = np.where(rows[items] < 0, hits, rows[items])
-            if rows[items].min() >= 0:
-                break
-    return rows
 
 
 def _bare(frames: list["Atoms | None"]) -> list["Atoms"]:

@@ -1,8 +1,7 @@
 """Hands structures out as folders, and takes in whatever has finished in them."""
 
-import dataclasses
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +12,7 @@ from mixsite.calculators.imports.finished_runs import read_folder
 from mixsite.calculators.imports.methods import Method, set_apart
 from mixsite.calculators.imports.run import INCOMPLETE, FinishedRun, Unusable
 from mixsite.calculators.outside.inputs import write_inputs
-from mixsite.calculators.outside.request import FORMAT, Request
+from mixsite.calculators.outside.request import OutsideRequest
 from mixsite.calculators.store import Result, Store
 from mixsite.errors import MixsiteError
 from mixsite.files import PathLike, digest, read_json, write_json
@@ -43,7 +42,23 @@ class _Awaited(Exception):
     """Why a folder has no result yet."""
 
 
-def hand_out(requests: Iterable[Request], folder: PathLike) -> list[Path]:
+@dataclass(frozen=True)
+class HandOut:
+    """The `Calculator` whose requests the user computes."""
+
+    folder: Path
+    store: Store
+
+    def install(self) -> None:
+        """It is the user's to install."""
+
+    def compute(self, job: Sequence[OutsideRequest]) -> None:
+        """Write a folder for each request, and store the results that any folder has by now."""
+        hand_out(job, self.folder)
+        take_in(self.folder, self.store)
+
+
+def hand_out(requests: Iterable[OutsideRequest], folder: PathLike) -> list[Path]:
     """Write a folder of inputs per request, and return them. No existing file is changed."""
     places = []
     for request in requests:
@@ -63,7 +78,7 @@ def hand_out(requests: Iterable[Request], folder: PathLike) -> list[Path]:
             raise MixsiteError(
                 f"{place}: cannot be written ({error.strerror}). Check code.folder."
             ) from error
-        write_json(place / REQUEST, *FORMAT, request.to_json())
+        write_json(place / REQUEST, *request.FORMAT, request.to_json())
     return places
 
 
@@ -73,15 +88,15 @@ def take_in(folder: PathLike, store: Store) -> Intake:
     A result must be of the structure handed out, and of the same method as the others.
     """
     folder, intake = Path(folder), Intake()
-    found: dict[Path, dict[str, tuple[Request, Result, Method]]] = {}
+    found: dict[Path, dict[str, tuple[OutsideRequest, Result, Method]]] = {}
 
-    def fail(name: str, request: Request, cause: str) -> None:
+    def fail(name: str, request: OutsideRequest, cause: str) -> None:
         intake.failed[name] = cause
         if store.failure(request.key) != request.failure(cause):
             store.put_failure(request.failure(cause), {})
 
     for path in sorted(folder.rglob(REQUEST)):
-        request = Request.from_json(read_json(path, *FORMAT))
+        request = OutsideRequest.from_json(read_json(path, *OutsideRequest.FORMAT))
         name = str(path.parent.relative_to(folder))
         if request.key in store:
             continue
@@ -100,9 +115,8 @@ def take_in(folder: PathLike, store: Store) -> Intake:
 
     for path, runs in found.items():
         earlier = read_json(path, *METHODS)["methods"] if path.exists() else []
-        methods = {name: method for name, (_, _, method) in runs.items()}
         # Requests with different meshes were asked for them, so only the settings are compared.
-        methods = {name: Method(method.settings) for name, method in methods.items()}
+        methods = {name: Method(method.settings) for name, (_, _, method) in runs.items()}
         apart = set_apart(methods, [Method(settings) for settings in earlier])
         for name, (request, result, method) in runs.items():
             if name in apart:
@@ -150,13 +164,43 @@ def _own_results(files: list[Path]) -> dict[str, FinishedRun]:
             if (file.parent / "FAILED").exists():
                 continue
             raise _Awaited(f"ASE reads no energy from {file.name} ({error})") from error
-        if not np.isfinite(energy) or energy == 0 or not atoms.info.get("converged", True):
-            raise Unusable(f"{file.name} has no converged energy")
-        runs[file.name] = FinishedRun(atoms, atoms, energy, Method({"program": "your own code"}))
+        runs[file.name] = _own_run(atoms, energy, file.name)
     return runs
 
 
-def _result(request: Request, run: FinishedRun) -> Result:
+def _own_run(atoms: "Atoms", energy: float, source: str) -> FinishedRun:
+    if not np.isfinite(energy) or energy == 0 or not atoms.info.get("converged", True):
+        raise Unusable(f"{source} has no converged energy")
+    return FinishedRun(atoms, atoms, energy, Method({"program": "your own code"}))
+
+
+def take_answer(request: OutsideRequest, answer: "Atoms | float | None", store: Store) -> None:
+    """Store what the user's code gave: a structure with its results, an energy, or a failure."""
+    from ase import Atoms
+
+    if answer is None:
+        store.put_failure(request.failure("it was told to have failed"), {})
+        return
+    try:
+        if isinstance(answer, Atoms):
+            run = _own_run(answer, float(answer.get_potential_energy()), "its result")
+        else:
+            run = _own_run(request.atoms(), float(answer), "its result")
+        result = _result(request, run)
+    except (Unusable, RuntimeError, TypeError, ValueError) as cause:
+        raise MixsiteError(
+            f"{request.name}: {str(cause).rstrip('.')}. Give its energy in eV, `request.atoms()` "
+            "with your results attached, or None if the run failed."
+        ) from None
+    if (stored := store.get(request.key)) and abs(stored.energy - result.energy) > 1e-3:
+        raise MixsiteError(
+            f"{request.name}: the store has {stored} for it, not {result}. If your method has "
+            "changed, give it another code.label."
+        )
+    store.put(result, "Told by the user's own code\n")
+
+
+def _result(request: OutsideRequest, run: FinishedRun) -> Result:
     order, _ = _match(request.atoms(), run.start)
     _, positions = _match(request.atoms(), run.final, order)
     points, asked = run.method.points, request.kpoints
@@ -174,8 +218,9 @@ def _result(request: Request, run: FinishedRun) -> Result:
     moments = np.asarray(known.get("magmoms", []), float)
     polarised = moments.shape == order.shape and any(request.moments)
     moments = moments[order] if polarised else np.zeros(0)
-    return dataclasses.replace(
-        request.result(run.energy, run.method.settings["program"]),
+    return request.result(
+        energy=run.energy,
+        pw_version=run.method.settings["program"],
         cell=(run.final.cell.array @ turn).tolist(),
         positions=positions.tolist(),
         forces=(known["forces"][order] @ turn).tolist() if "forces" in known else None,

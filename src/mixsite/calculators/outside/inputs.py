@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from mixsite.calculators.outside.request import Request
+from mixsite.calculators.outside.request import OutsideRequest
 from mixsite.errors import MixsiteError
 
 _FUNCTIONALS: dict[str, dict[str, JsonValue]] = {
@@ -18,7 +18,7 @@ _FUNCTIONALS: dict[str, dict[str, JsonValue]] = {
 }
 
 
-def write_inputs(request: Request, folder: Path) -> None:
+def write_inputs(request: OutsideRequest, folder: Path) -> None:
     """Write the structure, and for VASP the other inputs but POTCAR, into an empty folder."""
     import ase.io
 
@@ -37,7 +37,7 @@ def write_inputs(request: Request, folder: Path) -> None:
     return None
 
 
-def _write_vasp(request: Request, folder: Path) -> None:
+def _write_vasp(request: OutsideRequest, folder: Path) -> None:
     from pymatgen.core import Structure
     from pymatgen.io.vasp.inputs import Kpoints
     from pymatgen.io.vasp.sets import MatPESStaticSet, MPStaticSet

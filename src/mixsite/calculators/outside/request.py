@@ -1,36 +1,26 @@
 """One calculation asked of the user's code, and the key under which its result is stored."""
 
-import dataclasses
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
-from mixsite.calculators.espresso.calculation import STEPS, Matrix, quantise
+from mixsite.calculators.dft_run import DftRun
 from mixsite.calculators.espresso.settings import DftSettings
 from mixsite.calculators.outside.settings import OutsideSettings
-from mixsite.calculators.store import Failure, Result
+from mixsite.calculators.store import Failure, Store
 from mixsite.errors import MixsiteError
-from mixsite.files import check_stamp, digest, stamp
+from mixsite.files import check_stamp, from_fields
 
 if TYPE_CHECKING:
     from ase import Atoms
 
     from mixsite.lattice.configurations import Configurations
 
-FORMAT = ("request", 1)
-
 
 @dataclass(frozen=True)
-class Request:
-    name: str
-    """The configuration's id."""
-    cell: Matrix
-    symbols: list[str]
-    positions: Matrix
-    """Fractional."""
-    moments: list[float]
-    """Starting moments in μB."""
+class OutsideRequest(DftRun):
+    FORMAT = ("request", 1)
     code: OutsideSettings
     calculation: str
     functional: str | None = None
@@ -49,11 +39,7 @@ class Request:
 
     @cached_property
     def identity(self) -> dict[str, Any]:
-        """All that decides the result. Any change to this form orphans every user's store."""
-        atoms = zip(self.symbols, self.positions, self.moments, strict=True)
-        return {
-            "cell": [[quantise(x) for x in vector] for vector in self.cell],
-            "atoms": sorted([e, [quantise(x) % STEPS for x in r], m] for e, r, m in atoms),
+        return self._structure_identity(self.moments) | {
             "code": self.code.fingerprint(),
             "functional": self.functional,
             "kpoints": self.kpoints,
@@ -61,57 +47,22 @@ class Request:
             "variables": {"calculation": self.calculation},
         }
 
-    @cached_property
-    def key(self) -> str:
-        return digest(self.identity)[:32]
+    def latest(self, store: Store) -> Self:
+        return self
 
-    def atoms(self) -> "Atoms":
-        """The structure to compute, with its starting moments."""
-        from ase import Atoms
-
-        return Atoms(
-            self.symbols,
-            scaled_positions=self.positions,
-            cell=self.cell,
-            pbc=True,
-            magmoms=self.moments if any(self.moments) else None,
-            info={"id": self.name},
-        )
-
-    def result(self, energy: float, program: str) -> Result:
-        """The record of an energy at this geometry, to which the caller adds what else it knows."""
-        return Result(
-            key=self.key,
-            energy=energy,
-            symbols=self.symbols,
-            cell=self.cell,
-            positions=self.positions,
-            forces=None,
-            stress=None,
-            starting_moments=self.moments,
-            moments=None,
-            total_moment=0.0,
-            absolute_moment=0.0,
-            core_seconds=0.0,
-            ranks=1,
-            pw_version=program,
-            remedies=[],
-            identity=self.identity,
-        )
+    def is_pending(self, store: Store) -> bool:
+        return store.pending(self)
 
     def failure(self, cause: str, core_seconds: float = 0.0) -> Failure:
         return Failure(self.key, self.name, cause, [], core_seconds, self.numerics)
 
     def to_json(self) -> dict[str, Any]:
-        code = self.code.model_dump(mode="json")
-        return stamp(*FORMAT) | dataclasses.asdict(self) | {"code": code}
+        return super().to_json() | {"code": self.code.model_dump(mode="json")}
 
     @classmethod
-    def from_json(cls, content: dict[str, Any]) -> "Request":
-        check_stamp(content, *FORMAT, "request")
-        fields = {field.name: content[field.name] for field in dataclasses.fields(cls)}
-        fields["code"] = OutsideSettings.of(content["code"])
-        return cls(**fields)
+    def from_json(cls, content: dict[str, Any]) -> "OutsideRequest":
+        check_stamp(content, *cls.FORMAT, "request")
+        return from_fields(cls, content | {"code": OutsideSettings.of(content["code"])})
 
 
 def requests(
@@ -120,13 +71,13 @@ def requests(
     settings: OutsideSettings,
     dft: DftSettings,
     starts: "Sequence[Atoms] | None" = None,
-) -> list[Request]:
+) -> list[OutsideRequest]:
     """The requests of these rows, on the geometries of `starts` or else on the ideal sites."""
     from mixsite.calculators.espresso.chemistry import bonding
     from mixsite.calculators.espresso.kmesh import symmetric_mesh
     from mixsite.calculators.espresso.method import KSPACING, hubbard_values
+    from mixsite.calculators.espresso.preparation import starting_structures
     from mixsite.calculators.espresso.spin import starting_moments
-    from mixsite.lattice.states import spin_signs
 
     settings, dft = OutsideSettings.of(settings), DftSettings.of(dft)
     if settings.calculator and dft.calculation != "scf":
@@ -134,26 +85,17 @@ def requests(
             f"dft.calculation: {dft.calculation} is not available with code.calculator, which "
             "computes one energy on the potential's relaxed geometry. Set it to scf."
         )
-    geometry, chosen = configurations.geometry, configurations[list(rows)]
-    table, made = starting_moments(geometry, dft), []
-    for occupations, ideal, start in zip(chosen.occupations, chosen, starts or chosen, strict=True):
-        name, symbols = ideal.info["id"], ideal.get_chemical_symbols()
-        if start.get_chemical_symbols() != symbols:
-            raise MixsiteError(
-                f"{name}: its start has other atoms than the ordering, or another order of them. "
-                "Relax `configurations.atoms(row)`."
-            )
-        sites = geometry.atom_sites(occupations)
-        moments = table[sites, ideal.numbers] * spin_signs(geometry.numbers(occupations)[sites])
-        cell, points = start.cell.array.tolist(), start.get_scaled_positions(wrap=False).tolist()
-        signed = (moments + 0.0).tolist()
-        made.append(Request(name, cell, symbols, points, signed, settings, dft.calculation))
-    if settings.format != "vasp":
-        return made
-    spacing = dft.kspacing or KSPACING[bonding(geometry)]
-    mesh = list(dft.kpoints or symmetric_mesh(geometry.cell, spacing))
-    hubbard = hubbard_values(geometry, dft)
+    geometry = configurations.geometry
+    inputs: dict[str, Any] = {}
+    if settings.format == "vasp":
+        spacing = dft.kspacing or KSPACING[bonding(geometry)]
+        inputs = {
+            "functional": dft.functional,
+            "kpoints": list(dft.kpoints or symmetric_mesh(geometry.cell, spacing)),
+            "hubbard": hubbard_values(geometry, dft),
+        }
+    structures = starting_structures(configurations, rows, starting_moments(geometry, dft), starts)
     return [
-        dataclasses.replace(request, functional=dft.functional, kpoints=mesh, hubbard=hubbard)
-        for request in made
+        OutsideRequest(**structure, code=settings, calculation=dft.calculation, **inputs)
+        for structure in structures
     ]

@@ -3,7 +3,7 @@
 import json
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -30,6 +30,11 @@ class NoAnswer(Exception):
     """The potential failed on one structure."""
 
 
+def check_finite(answer: Iterable[float | np.ndarray]) -> None:
+    if not all(np.isfinite(part).all() for part in answer):
+        raise NoAnswer("its energy or forces are not finite")
+
+
 @dataclass(frozen=True)
 class Engine:
     """A potential, ready for force calls."""
@@ -39,9 +44,7 @@ class Engine:
     """The CPU time that it has spent in another process."""
 
     def __call__(self, structure: Structure) -> Forces:
-        answer = self.compute(structure)
-        if not all(np.isfinite(part).all() for part in answer):
-            raise NoAnswer("its energy or forces are not finite")
+        check_finite(answer := self.compute(structure))
         return answer
 
 

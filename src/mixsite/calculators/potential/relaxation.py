@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sized
 from typing import TYPE_CHECKING
 
 from mixsite.calculators.potential.environment import check_elements, decided, install
+from mixsite.calculators.potential.record import Relaxation, relaxation_key
 from mixsite.calculators.potential.settings import PotentialSettings
-from mixsite.calculators.potential.store import Relaxation, RelaxationStore, relaxation_key
+from mixsite.calculators.store import Store
 from mixsite.crystal.elements import SYMBOLS
 from mixsite.crystal.symmetry import check_cell
 from mixsite.errors import MixsiteError
@@ -23,7 +24,7 @@ FEWEST_PER_CORE = 8
 def relax(
     structures: "Atoms | Iterable[Atoms]",
     potential: PotentialSettings | str | None = None,
-    store: RelaxationStore | PathLike | None = None,
+    store: Store | PathLike | None = None,
     probe: bool = False,
     cores: int = 1,
 ) -> list[Relaxation]:
@@ -37,12 +38,12 @@ def relax(
     """
     given = {"name": potential} if isinstance(potential, str) else potential
     settings = decided(PotentialSettings.of(given))
-    if store is not None and not isinstance(store, RelaxationStore):
-        store = RelaxationStore(store)
+    if store is not None and not isinstance(store, Store):
+        store = Store(store)
     empty = isinstance(structures, Sized) and not len(structures)
     frames = [] if empty else list(as_structures(structures))
     keys = [relaxation_key(atoms, settings, probe) for atoms in frames]
-    done = {key: found for key in keys if store and (found := store.answer(key))}
+    done = {key: found for key in keys if store and (found := store.finished_relaxation(key))}
     missing = {key: atoms for key, atoms in zip(keys, frames, strict=True) if key not in done}
     if missing:
         check_structures(missing.values(), settings)
@@ -53,7 +54,8 @@ def relax(
                 "Check the structures, and that the potential gives their forces and stress."
             )
         for result in results:
-            done[result.key] = store.put(result) if store and result.energy is None else result
+            failed = result.energy is None
+            done[result.key] = store.put_relaxation(result) if store and failed else result
     return [done[key] for key in keys]
 
 
@@ -78,7 +80,7 @@ def check_structures(frames: "Iterable[Atoms]", settings: PotentialSettings) -> 
 def _compute(
     frames: "list[Atoms]",
     settings: PotentialSettings,
-    store: RelaxationStore | None,
+    store: Store | None,
     probe: bool,
     cores: int,
 ) -> list[Relaxation]:

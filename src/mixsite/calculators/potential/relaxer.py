@@ -10,11 +10,12 @@ from threadpoolctl import threadpool_limits
 
 from mixsite.calculators.potential import engines
 from mixsite.calculators.potential.optimiser import FINEST_GAIN, GAIN, Minimum, minimise
+from mixsite.calculators.potential.record import Relaxation, relaxation_key
 from mixsite.calculators.potential.settings import PotentialSettings
 from mixsite.calculators.potential.springs import Springs
-from mixsite.calculators.potential.store import Relaxation, RelaxationStore, relaxation_key
 from mixsite.calculators.potential.structure import Structure
 from mixsite.calculators.potential.symmetry import Reduction, reduce, unrotated
+from mixsite.calculators.store import Store
 from mixsite.crystal.elements import SYMBOLS
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ STEPS_KEPT = 8
 
 
 def relax_in_turn(
-    frames: "list[Atoms]", settings: PotentialSettings, store: RelaxationStore | None, probe: bool
+    frames: "list[Atoms]", settings: PotentialSettings, store: Store | None, probe: bool
 ) -> list[Relaxation]:
     """Relax with one start of the potential. Results without an energy are not stored."""
     with threadpool_limits(1), engines.start(settings) as engine:
@@ -40,7 +41,7 @@ def relax_in_turn(
 
 class _Relaxer:
     def __init__(
-        self, settings: PotentialSettings, engine: engines.Engine, store: RelaxationStore | None
+        self, settings: PotentialSettings, engine: engines.Engine, store: Store | None
     ) -> None:
         self.settings, self.engine, self.store = settings, engine, store
         self.springs = lru_cache(64)(Springs)
@@ -54,7 +55,7 @@ class _Relaxer:
         if len(start.bonds(OVERLAP).i):
             return self._record(key, start, None, f"two atoms start within {OVERLAP} Å")
         try:
-            result = self.store.answer(plain) if self.store else None
+            result = self.store.finished_relaxation(plain) if self.store else None
             if result is None:
                 reduction = reduce(start)
                 minimum = self._minimise(reduction, foresee=True)
@@ -122,7 +123,7 @@ class _Relaxer:
         seconds = round(now - self.seconds, 3)
         relaxation = replace(relaxation, force_calls=self.calls, core_seconds=seconds)
         self.calls, self.seconds = 0, now
-        return self.store.put(relaxation) if self.store else relaxation
+        return self.store.put_relaxation(relaxation) if self.store else relaxation
 
     def _clock(self) -> float:
         return time.process_time() + self.engine.seconds_elsewhere()

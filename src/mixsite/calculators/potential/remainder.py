@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mixsite.calculators.potential.optimiser import corrected
+from mixsite.calculators.potential.record import Relaxation
 from mixsite.calculators.potential.springs import Pairs
-from mixsite.calculators.potential.store import Relaxation
 from mixsite.calculators.potential.structure import STRAINS, Structure
 from mixsite.crystal.elements import NUMBERS
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import Field, JsonValue, field_validator, model_validator
 
 from mixsite.calculators.potential.built_in import BUILT_IN, BuiltIn
-from mixsite.files import digest, file_digest
+from mixsite.files import cached_digest, digest
 from mixsite.settings import Settings
 
 AUTO = "auto"
@@ -69,11 +69,8 @@ class PotentialSettings(Settings):
         module = self.name.rpartition(":" if ":" in self.name else ".")[0]
         own_code = Path(f"{module.replace('.', '/')}.py")
         if module and own_code.is_file():
-            identity.append(_by_content(str(own_code)))
+            identity.append(cached_digest(own_code))
         return digest(identity)[:10]
-
-
-_digests: dict[tuple[Path, int, int], str] = {}
 
 
 def _by_content(value: JsonValue) -> JsonValue:
@@ -83,9 +80,5 @@ def _by_content(value: JsonValue) -> JsonValue:
     if isinstance(value, list):
         return [_by_content(item) for item in value]
     if isinstance(value, str) and os.path.isfile(value):  # noqa: PTH113 (takes any text)
-        status = Path(value).stat()
-        version = (Path(value).absolute(), status.st_size, status.st_mtime_ns)
-        if version not in _digests:
-            _digests[version] = file_digest(value)
-        return _digests[version]
+        return cached_digest(value)
     return value

@@ -13,7 +13,7 @@ from pathlib import Path
 from mixsite.cache import cache_folder, writable_cache
 from mixsite.calculators.potential.built_in import BEST, BUILT_IN, SECOND_BEST, Weights
 from mixsite.errors import MixsiteError
-from mixsite.files import atomic_path, file_digest
+from mixsite.files import file_digest, write_file
 
 FOLDER, MIRROR = "MIXSITE_POTENTIALS", "MIXSITE_NEQUIX_URL"
 NEQUIX = (
@@ -61,8 +61,7 @@ def fetch(weights: Weights) -> Path:
     if hashlib.sha256(content).hexdigest() != weights.sha256:
         raise Unavailable(weights, source, "what came has another checksum")
     path = writable_cache() / "potentials" / weights.name
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(content)
+    write_file(path, content)
     return path
 
 

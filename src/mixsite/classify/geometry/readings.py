@@ -31,14 +31,12 @@ LITHIUM = 3
 
 def atom_table(crystal: Crystal) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Fractional positions, atomic numbers, and the (atoms, elements) occupancies."""
-    counts = [len(site.positions) for site in crystal.sites]
     numbers = sorted({NUMBERS[one.element] for site in crystal.sites for one in site.occupants})
-    occupancies = np.zeros((len(counts), len(numbers)))
+    occupancies = np.zeros((len(crystal.sites), len(numbers)))
     for row, site in zip(occupancies, crystal.sites, strict=True):
         for occupant in site.occupants:
             row[numbers.index(NUMBERS[occupant.element])] += occupant.occupancy
-    positions = np.concatenate([site.positions for site in crystal.sites])
-    return positions, np.array(numbers), occupancies.repeat(counts, axis=0)
+    return crystal.positions, np.array(numbers), occupancies[crystal.site_indices]
 
 
 def skeleton_of(crystal: Crystal) -> Skeleton:

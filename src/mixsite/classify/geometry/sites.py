@@ -7,10 +7,11 @@ from itertools import chain, combinations, groupby, permutations, product
 import numpy as np
 from moyopy import Cell, MoyoDataset
 
-from mixsite.classify.geometry.elements import Elements, element_data
+from mixsite.classify.geometry.elements import element_data
 from mixsite.classify.geometry.local_functions import gaussian_sum
 from mixsite.classify.geometry.readings import atom_table
 from mixsite.crystal.crystal import Crystal
+from mixsite.crystal.elements import GRAMS_PER_CM3
 from mixsite.crystal.symmetry import TOLERANCE
 from mixsite.errors import MixsiteError
 
@@ -18,7 +19,6 @@ from mixsite.errors import MixsiteError
 logging.getLogger("moyo").setLevel(logging.ERROR)
 
 MAX_SITES = 6
-GRAMS_PER_CM3 = 1.66053907  # in one dalton per Å³
 
 # Weights with no linear relation, so that different matrices have different weighted sums.
 _GENERIC = np.sin(np.arange(1, MAX_SITES**2 + 1) ** 2).reshape(MAX_SITES, MAX_SITES)
@@ -42,12 +42,12 @@ class WyckoffSites:
     """(sites, sites) local functions; None beyond MAX_SITES, which no network takes."""
 
 
-def wyckoff_sites(crystal: Crystal, elements: Elements | None = None) -> WyckoffSites:
+def wyckoff_sites(crystal: Crystal) -> WyckoffSites:
     """Sites go by multiplicity, as Wyckoff letters do, then by electronegativity and radius.
 
     The letters themselves cannot fix the order: they change with the origin.
     """
-    elements = elements or element_data()
+    elements = element_data()
     positions, numbers, occupancies = atom_table(crystal)
     mass = occupancies.sum(axis=0) @ elements.mass[numbers]
     kinds: dict[bytes, int] = {}

@@ -51,14 +51,14 @@ def train_default_network(
     members: list[list[np.ndarray]] = []
     epochs = []
     for seed in range(settings.seed, settings.seed + settings.members):
-        seeded = settings.model_copy(update={"seed": seed})
-        model = _build(examples.atoms.shape[1:], len(types), mean, scale, seeded)
+        load_keras().utils.set_random_seed(seed)
+        model = _build(examples.atoms.shape[1:], len(types), mean, scale, settings)
         if start is not None:
             kernel, bias, *rest = (w[len(members) % len(w)] for w in start.weights)
             unfolded = [kernel * scale[:, None], bias + mean @ kernel, *rest]
             for variable, value in zip(model.trainable_weights, unfolded, strict=True):
                 variable.assign(value.astype(np.float32))
-        epochs.append(fit(model, inputs, targets, masks, seeded, WEIGHT_DECAY, LABEL_SMOOTHING))
+        epochs.append(fit(model, inputs, targets, masks, settings, WEIGHT_DECAY, LABEL_SMOOTHING))
         kernel, bias, *rest = (np.array(array.numpy()) for array in model.trainable_weights)
         members.append([kernel / scale[:, None], bias - mean / scale @ kernel, *rest])
     weights = [np.stack(layer) for layer in zip(*members, strict=True)]
@@ -95,7 +95,6 @@ def _build(
     """The Keras form of one member of `Classifier`."""
     keras = load_keras()
     layers, ops = keras.layers, keras.ops
-    keras.utils.set_random_seed(settings.seed)
     atoms, shares = keras.Input(shape), keras.Input(shape[:1])
     hidden = layers.Normalization(mean=mean, variance=scale**2)(atoms)
     for _ in range(2):

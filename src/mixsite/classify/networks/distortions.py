@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from mixsite.classify.geometry.elements import element_data
 from mixsite.classify.geometry.skeleton import NEIGHBOURS, Skeleton
 from mixsite.crystal.distances import squared_lengths, wrap
 
@@ -33,15 +34,14 @@ def minor_elements(skeleton: Skeleton) -> np.ndarray:
     return present[2 * counts <= counts.sum()]
 
 
-def substituted(
-    skeleton: Skeleton, random: np.random.Generator, electronegativity: np.ndarray
-) -> Skeleton:
+def substituted(skeleton: Skeleton, random: np.random.Generator) -> Skeleton:
     """Another element on part of one element's sites, either ordered or as a mixed site."""
     minor = minor_elements(skeleton)
     if not len(minor):
         return skeleton
     old = random.choice(minor)
     shares = np.column_stack([skeleton.shares, np.zeros(len(skeleton.shares))])
+    electronegativity = element_data().electronegativity
     difference = np.abs(electronegativity - electronegativity[skeleton.numbers[old]])
     difference[[0, 1, *skeleton.numbers]] = np.inf
     new = -1 if len(minor) < 2 or random.random() < 0.6 else random.choice(minor[minor != old])
@@ -64,18 +64,12 @@ def without(skeleton: Skeleton, atoms: np.ndarray) -> Skeleton:
     )
 
 
-def stuffed(
-    skeleton: Skeleton,
-    count: int,
-    number: int,
-    random: np.random.Generator,
-    electronegativity: np.ndarray,
-) -> Skeleton:
+def stuffed(skeleton: Skeleton, count: int, number: int, random: np.random.Generator) -> Skeleton:
     """Up to `count` atoms of atomic number `number`, in roomy holes away from ions of their sign.
 
     Holes are sought near the midpoints between atoms and their further neighbours.
     """
-    near = skeleton.neighbours
+    near, electronegativity = skeleton.neighbours, element_data().electronegativity
     trials = 30 + 25 * count
     origins = random.integers(len(near.atoms), size=trials)
     steps = near.vectors[origins, random.integers(6, NEIGHBOURS, trials)] / 2

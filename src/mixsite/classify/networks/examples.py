@@ -19,7 +19,7 @@ from mixsite.classify.networks import distortions
 from mixsite.classify.rules.frameworks import find_framework, framework_type
 from mixsite.classify.rules.labels import matched_sample
 from mixsite.classify.settings import OTHER, TYPES
-from mixsite.classify.split import lot
+from mixsite.classify.split import hash_fraction
 from mixsite.crystal.crystal import Crystal
 from mixsite.files import PathLike
 
@@ -61,17 +61,15 @@ def write_examples(
     workers: int = 1,
     progress: TextIO | None = None,
 ) -> None:
-    """`compounds` is the table of `labels.label_compounds`."""
+    """Write the examples of a sample of `compounds`, the table of `labels.label_compounds`."""
     chosen = compounds[matched_sample(compounds, compounds["corrected"], OTHERS_PER_TYPED)]
     frequency = chosen["corrected"].value_counts(normalize=True)
-    electronegativity = element_data().electronegativity
     work = {
         place: partial(
             _examples_of,
             combination=combination,
             label=label,
             copies=COPIES_IF_RARE if frequency[label] < RARE else COPIES,
-            electronegativity=electronegativity,
         )
         for place, combination, label in chosen[["combination", "corrected"]].itertuples()
     }
@@ -95,12 +93,11 @@ def read_examples(path: PathLike) -> Examples:
     )
 
 
-def _examples_of(
-    crystal: Crystal, combination: str, label: str, copies: int, electronegativity: np.ndarray
-) -> Row:
-    random = np.random.default_rng(int(lot(crystal.source) * 2**48))
+def _examples_of(crystal: Crystal, combination: str, label: str, copies: int) -> Row:
+    """A row of `COLUMNS`: the features of the crystal, then of `copies` distorted copies."""
+    random = np.random.default_rng(int(hash_fraction(crystal.source) * 2**48))
     _, original = find_framework(crystal)
-    changes = _Changes(original, label, random, electronegativity)
+    changes = _Changes(original, label, random)
     kinds = cycle([changes.substituted, changes.defective, changes.rebuilt, changes.defective])
     examples = [(original, label), *(change() for change in islice(kinds, copies))]
     atoms: list[np.ndarray] = []
@@ -109,7 +106,7 @@ def _examples_of(
         if atoms:
             skeleton = distortions.shaken(skeleton, random)
         picked, share = _representatives(_alike(skeleton, exact=not atoms), random)
-        atoms.append(environments(skeleton, electronegativity)[picked])
+        atoms.append(environments(skeleton, element_data().electronegativity)[picked])
         shares.append(share)
     return {
         "combination": combination,
@@ -126,7 +123,6 @@ class _Changes:
     original: Skeleton
     label: str
     random: np.random.Generator
-    electronegativity: np.ndarray
 
     @cached_property
     def small(self) -> Skeleton:
@@ -139,7 +135,7 @@ class _Changes:
     def substituted(self) -> tuple[Skeleton, str]:
         if self.random.random() < 0.3:
             return self.small, self.label
-        skeleton = distortions.substituted(self.small, self.random, self.electronegativity)
+        skeleton = distortions.substituted(self.small, self.random)
         # Of the rules, only ilmenite's asks which cation sits where.
         if self.label == "ilmenite" or self.label not in TYPES:
             renamed = framework_type(skeleton)
@@ -155,7 +151,7 @@ class _Changes:
         kind = random.choice(["vacancies", "interstitials", "both"])
         if kind != "vacancies":
             guest = random.choice([*GUESTS, random.choice(skeleton.numbers[skeleton.elements])])
-            skeleton = distortions.stuffed(skeleton, added, guest, random, self.electronegativity)
+            skeleton = distortions.stuffed(skeleton, added, guest, random)
         if kind != "interstitials":
             skeleton = distortions.without(skeleton, random.choice(atoms, missing, replace=False))
         return distortions.relaxed(skeleton, random), self.label
@@ -173,7 +169,7 @@ class _Changes:
             skeleton = distortions.without(skeleton, atoms[lost])
         if stuff:
             count = int(random.uniform(0.1, 0.35) * len(skeleton.positions))
-            skeleton = distortions.stuffed(skeleton, count, LITHIUM, random, self.electronegativity)
+            skeleton = distortions.stuffed(skeleton, count, LITHIUM, random)
         if skeleton is not self.small:
             renamed = framework_type(skeleton)
             # The rules miss many a framework among defects, so their "other" teaches nothing.

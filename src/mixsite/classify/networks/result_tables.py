@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from mixsite.classify.networks.results import COLUMNS
 from mixsite.classify.networks.training import scores
 from mixsite.files import PathLike, atomic_path
 from mixsite.tables import write_csv
@@ -15,19 +16,6 @@ DEMONSTRATION = (
     "**Demonstration.** The collection was generated from a few prototypes, so these figures say "
     "nothing about real crystals. Set `classification.collection` to your own CIFs."
 )
-COLUMNS = {
-    "scores": ["type", "compounds", "precision", "recall", "f1"],
-    "confusion": ["label", "answer", "compounds"],
-    "unused_others": ["sites", "compounds", "recall"],
-    "retrieved": [
-        "file", "formula", "space_group", "wyckoff", "answer", "probability", "corrected",
-    ],
-    "lattices": [
-        "structure", "parameters", "fitted", "tested", "r2_fit", "mse_fit", "mse_test",
-        "mse_test_of_mean",
-    ],
-    "ablation": ["hidden", "precision"],
-}  # fmt: skip
 
 
 def result_tables(results: Mapping[str, Mapping[str, Any]]) -> dict[str, pd.DataFrame]:

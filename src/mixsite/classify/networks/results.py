@@ -3,10 +3,24 @@
 from typing import NotRequired, TypedDict
 
 Cell = str | int | float
+COLUMNS = {
+    "scores": ["type", "compounds", "precision", "recall", "f1"],
+    "confusion": ["label", "answer", "compounds"],
+    "unused_others": ["sites", "compounds", "recall"],
+    "retrieved": [
+        "file", "formula", "space_group", "wyckoff", "answer", "probability", "corrected",
+    ],
+    "lattices": [
+        "structure", "parameters", "fitted", "tested", "r2_fit", "mse_fit", "mse_test",
+        "mse_test_of_mean",
+    ],
+    "ablation": ["hidden", "precision"],
+}  # fmt: skip
+"""Each table's columns, after that of the network's name."""
 
 
 class Result(TypedDict):
-    """The lists of rows are the tables of `result_tables.COLUMNS`, from the paper's networks."""
+    """The lists of rows are the tables of `COLUMNS`, from the paper's networks."""
 
     types: list[str]
     epochs: int | list[int]

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import RidgeCV
+from sklearn.metrics import mean_squared_error
 
 from mixsite.accelerator import load_keras
-from mixsite.classify.networks.results import Cell, Result
+from mixsite.classify.networks.results import COLUMNS, Cell, Result
 from mixsite.classify.networks.training import (
     confusion,
     fit,
@@ -83,9 +84,7 @@ def train_site_network(
             {"sites": int(sites), "compounds": len(group), "recall": float(group.mean())}
             for sites, group in recalled
         ],
-        "retrieved": retrieved[
-            ["file", "formula", "space_group", "wyckoff", "answer", "probability", "corrected"]
-        ].to_dict("records"),
+        "retrieved": retrieved[COLUMNS["retrieved"]].to_dict("records"),
         "lattices": _regress_lattices(
             table, without(LOCAL, DENSITY), last_hidden, training | validation, test
         ),
@@ -137,10 +136,8 @@ def _regress_lattices(
                 "fitted": len(y),
                 "tested": len(test_y),
                 "r2_fit": float(line.score(x, y)),
-                "mse_fit": float(np.mean((line.predict(x).reshape(y.shape) - y) ** 2)),
-                "mse_test": float(
-                    np.mean((line.predict(test_x).reshape(test_y.shape) - test_y) ** 2)
-                ),
+                "mse_fit": float(mean_squared_error(y, line.predict(x))),
+                "mse_test": float(mean_squared_error(test_y, line.predict(test_x))),
                 "mse_test_of_mean": float(np.mean((y.mean(axis=0) - test_y) ** 2)),
             }
         )

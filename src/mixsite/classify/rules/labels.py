@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 from mixsite.classify.feature_tables import header, read_table
 from mixsite.classify.rules.definitions import Definitions
 from mixsite.classify.settings import OTHER, TYPES, Limits
-from mixsite.classify.split import lot
+from mixsite.classify.split import hash_fraction
 from mixsite.errors import MixsiteError
 from mixsite.files import PathLike, atomic_path
 
@@ -63,7 +63,7 @@ def matched_sample(table: pd.DataFrame, labels: pd.Series, ratio: int = 1) -> pd
     typed = labels != OTHER
     sites = table["sites"]
     quota = ratio * sites.map(sites[typed].value_counts()).fillna(0)
-    others = pd.DataFrame({"lot": table["file"].map(lot), "sites": sites})[~typed]
-    others["surplus"] = others.groupby("sites")["lot"].rank(method="first") > quota[~typed]
-    drawn = others.sort_values(["surplus", "lot"]).index[: ratio * int(typed.sum())]
+    others = pd.DataFrame({"hash": table["file"].map(hash_fraction), "sites": sites})[~typed]
+    others["surplus"] = others.groupby("sites")["hash"].rank(method="first") > quota[~typed]
+    drawn = others.sort_values(["surplus", "hash"]).index[: ratio * int(typed.sum())]
     return typed | table.index.isin(drawn)

@@ -8,7 +8,7 @@ apart. Real charges repel their like, and ions of one valence carry none.
 import numpy as np
 
 from mixsite.calculators.espresso.chemistry import usual_charges
-from mixsite.lattice.geometry import VACANCY, species_name
+from mixsite.lattice.states import VACANCY, species_name
 from mixsite.models.cluster.posterior import Posterior
 
 

@@ -17,9 +17,9 @@ from mixsite.lattice.orderings import Orderings
 from mixsite.lattice.parent import ParentLattice
 from mixsite.lattice.structures import as_structures
 from mixsite.models.base import FORMAT, EnergyModel, check_energies
-from mixsite.models.cluster.posterior import Cells, Posterior, as_orderings, fit_posterior
+from mixsite.models.cluster.posterior import Posterior, fit_posterior
 from mixsite.models.cluster.settings import ClusterSettings
-from mixsite.models.cluster.spins import has_spins, without_spins
+from mixsite.models.cluster.spins import has_spins, paramagnet
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -63,7 +63,7 @@ class ClusterModel(EnergyModel):
         return self
 
     def inputs(self, X: Any) -> Orderings:
-        return as_orderings(X) if isinstance(X, Configurations) else map_structures(X)
+        return map_structures(X)
 
     def interactions(self) -> "pd.DataFrame":
         """The effective cluster interactions with their error bars, one row per term."""
@@ -87,29 +87,24 @@ class ClusterModel(EnergyModel):
             )
         if not len(posterior.space.spin_columns):
             return posterior.predict(orderings) if return_std else posterior.values(orderings)
-        paramagnet = without_spins(posterior).predict(orderings)
-        values, std = np.where(has_spins(X), posterior.predict(orderings), paramagnet)
+        unpolarised = paramagnet(posterior).predict(orderings)
+        values, std = np.where(has_spins(X), posterior.predict(orderings), unpolarised)
         return (values, std) if return_std else values
 
     def covers(self, X: Any) -> np.ndarray:
         return self.posterior_.covers(self.place(X))
 
-    def place(self, X: Any) -> Cells:
+    def place(self, X: Any) -> Orderings:
         """Structures as orderings of the model's lattice."""
         check_is_fitted(self, "posterior_")
         parent = self.posterior_.parent
-        if isinstance(X, Configurations | Orderings):
+        X = Orderings.of(parent, [X]) if isinstance(X, Configurations) else X
+        if isinstance(X, Orderings):
             # With the lattice's own axes and origin, no atom needs to be matched.
             with suppress(MixsiteError):
-                parts = [X] if isinstance(X, Configurations) else X.parts
-                for part in parts:
-                    self.posterior_.design(part[:1])
-                return (
-                    X
-                    if isinstance(X, Configurations)
-                    else Orderings(parent, X.parts, X.part, X.row)
-                )
-        return map_structures(X, parent)
+                self.posterior_.design(Orderings.of(parent, [part[:1] for part in X.parts]))
+                return replace(X, parent=parent)
+        return map_structures(list(X) if isinstance(X, Orderings) else X, parent)
 
     def save(self, path: PathLike) -> None:
         """Write the fitted model to one file, for `load_model`."""

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from mixsite.clusters.variables import Variable
-from mixsite.lattice.geometry import species_name
+from mixsite.lattice.states import species_name
 from mixsite.models.cluster.posterior import Posterior
 
 COLUMNS = ("kind", "order", "diameter", "multiplicity", "sites", "variables", "eci", "std")

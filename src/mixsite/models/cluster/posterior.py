@@ -10,11 +10,10 @@ from mixsite.clusters.hamiltonian import Hamiltonian
 from mixsite.clusters.space import ClusterSpace
 from mixsite.errors import MixsiteError
 from mixsite.lattice.configurations import Configurations
-from mixsite.lattice.geometry import Geometry
 from mixsite.lattice.observations import Observations
 from mixsite.lattice.orderings import Orderings
 from mixsite.lattice.parent import ParentLattice
-from mixsite.lattice.states import DOWN
+from mixsite.lattice.states import REVERSED
 from mixsite.models.cluster.prior import build_prior, noise_scales
 from mixsite.models.cluster.regression import Prior, noise_variances, symmetric_root
 from mixsite.models.cluster.settings import ClusterSettings
@@ -26,7 +25,6 @@ CHUNK = 2048
 SYSTEMATIC = 2.0
 """The part of the omitted terms that has one sign throughout, against the noise. It is the larger,
 because the fitted terms absorb most of it. Set on Cu-Au, from 8 atoms to 108."""
-Cells = Configurations | Orderings
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +45,7 @@ class Belief:
 class Posterior:
     """Values are `design @ (mean + root @ normal)` plus independent noise, per cell.
 
-    Wherever X is taken, it is `Configurations` or `Orderings` in any supercells of `parent`.
+    The orderings X may be in any supercells of `parent`.
     """
 
     space: ClusterSpace
@@ -82,25 +80,21 @@ class Posterior:
         """The mean and standard deviation of the truth's slope in the potential's value."""
         return None if self.of_potential is None else self.expansion.weight
 
-    def design(self, X: Cells) -> np.ndarray:
+    def design(self, X: Orderings) -> np.ndarray:
         design = self.space.design(X)
         return design / self.space.sizes(design)[:, None] if self.intensive else design
 
-    def covers(self, X: Cells) -> np.ndarray:
+    def covers(self, X: Orderings) -> np.ndarray:
         """Whether the known values fix each composition's offset."""
-        counts = species_counts(X, self.space.species, self.parent)
+        counts = species_counts(X, self.space.species)
         return unfixed_amounts(counts, self.expansion.unfixed) == 0
 
-    def noise_variances(self, X: Cells) -> np.ndarray:
-        """What the clusters cannot explain."""
-        return np.concatenate([self._noise(self.design(X[rows])) for rows in chunks(len(X))])
-
-    def values(self, X: Cells) -> np.ndarray:
+    def values(self, X: Orderings) -> np.ndarray:
         """The predictions alone, which is quicker."""
         return np.concatenate([self.design(X[rows]) @ self.mean for rows in chunks(len(X))])
 
     def predict(
-        self, X: Cells, potential: np.ndarray | None = None
+        self, X: Orderings, potential: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Values and their standard deviations.
 
@@ -114,7 +108,7 @@ class Posterior:
         values, std = np.hstack(answers)
         return values, std
 
-    def belief(self, X: Cells, potential: np.ndarray | None = None) -> Belief:
+    def belief(self, X: Orderings, potential: np.ndarray | None = None) -> Belief:
         """As `predict`, with the errors' correlations. Calls that all give a `potential`, or that
         all give none, share their normal variables."""
         design = self.design(X)
@@ -221,28 +215,18 @@ def basis(parent: ParentLattice, order: int) -> tuple[ClusterSpace, Prior]:
     return space, build_prior(space)
 
 
-@lru_cache(maxsize=8)
-def parent_of(geometry: Geometry) -> ParentLattice:
-    """`ParentLattice.of`, kept so that fits in one cell share their `basis`."""
-    return ParentLattice.of(geometry)
-
-
-def as_orderings(X: Cells) -> Orderings:
-    return X if isinstance(X, Orderings) else Orderings.of(parent_of(X.geometry), [X])
-
-
 def chunks(rows: int) -> Iterator[slice]:
     return (slice(start, start + CHUNK) for start in range(0, max(rows, 1), CHUNK))
 
 
-def species_counts(X: Cells, species: list[int], parent: ParentLattice) -> np.ndarray:
+def species_counts(X: Orderings, species: list[int]) -> np.ndarray:
     """(orderings, species) on the parent's mixed sites, vacancies included and spins ignored."""
-    if isinstance(X, Orderings):
-        return X.gather(lambda part: species_counts(part, species, parent))
-    sites = np.isin(parent.locate(X.geometry).basis, parent.mixed)
-    cell, mixed = X.geometry, X.geometry.mixed
-    fixed = [cell.allowed[site][0] for site in np.setdiff1d(np.flatnonzero(sites), mixed)]
-    counts = np.empty((len(X), len(species)), dtype=np.int64)
-    for column, z in enumerate(species):
-        counts[:, column] = fixed.count(z) + X.sites_holding(z) + X.sites_holding(z + DOWN)
-    return counts
+
+    def count(part: Configurations) -> np.ndarray:
+        cell = part.geometry
+        sites = np.flatnonzero(np.isin(X.parent.locate(cell).basis, X.parent.mixed))
+        fixed = [cell.allowed[site][0] for site in np.setdiff1d(sites, cell.mixed)]
+        held = part.sites_holding
+        return np.transpose([fixed.count(z) + held(z) + held(REVERSED[z]) for z in species])
+
+    return X.gather(count) if species else np.empty((len(X), 0), dtype=np.int64)

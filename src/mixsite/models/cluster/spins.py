@@ -7,12 +7,11 @@ import numpy as np
 
 from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.orderings import Orderings
-from mixsite.lattice.states import DOWN
 from mixsite.lattice.structures import as_structures
 from mixsite.models.cluster.posterior import Posterior
 
 
-def without_spins(posterior: Posterior) -> Posterior:
+def paramagnet(posterior: Posterior) -> Posterior:
     """The model of the paramagnet, in which every exchange term averages to zero."""
     if not len(posterior.space.spin_columns):
         return posterior
@@ -27,7 +26,7 @@ def without_spins(posterior: Posterior) -> Posterior:
 def has_spins(X: Any) -> np.ndarray:
     """Per structure, whether it says which way its moments point."""
     if isinstance(X, Configurations):
-        return np.full(len(X), max(X.geometry.species, default=0) >= DOWN)
+        return np.full(len(X), X.geometry.has_spins)
     if isinstance(X, Orderings):
         return X.gather(has_spins)
     return np.array([atoms.get_initial_magnetic_moments().any() for atoms in as_structures(X)])

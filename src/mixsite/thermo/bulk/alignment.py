@@ -7,10 +7,9 @@ import numpy as np
 
 from mixsite.crystal.distances import nearest
 from mixsite.errors import MixsiteError
-from mixsite.lattice.geometry import VACANCY, species_name
-from mixsite.lattice.matching import integer_box, same_shape
-from mixsite.lattice.parent import ParentLattice, admitted
-from mixsite.lattice.states import DOWN
+from mixsite.lattice.parent import ParentLattice
+from mixsite.lattice.states import VACANCY, species_name, without_spins
+from mixsite.lattice.union import same_shape
 from mixsite.orderings.mixture import Mixture, Pool
 
 TOLERANCE = 0.6
@@ -21,7 +20,7 @@ def _matrices(basis: np.ndarray, cell: np.ndarray, size: int) -> np.ndarray:
     """Every supercell of `basis` of this size that has the shape of `cell`, least turned first."""
     lengths = np.linalg.norm(cell, axis=1)
     reach = np.ceil(lengths.max() * np.linalg.norm(np.linalg.inv(basis), axis=0))
-    steps = integer_box(-reach, reach)
+    steps = np.indices(2 * reach.astype(int) + 1).reshape(3, -1).T - reach
     norms = np.linalg.norm(steps @ basis, axis=1)
     rows = [steps[np.abs(norms / length - 1) < 0.07] for length in lengths]
     matrices = np.array(list(product(*rows))).reshape(-1, 3, 3)
@@ -53,7 +52,7 @@ def _placings(own: ParentLattice, parent: ParentLattice) -> list[np.ndarray]:
 
 def _unknown(mixture: Mixture, parent: ParentLattice, sites: np.ndarray) -> list[str]:
     """What the crystal needs and the model lacks, if it is laid on the model's `sites`."""
-    known, own, missing = admitted(parent), mixture.parent, []
+    known, own, missing = parent.admitted, mixture.parent, []
     for index, (site, home) in enumerate(zip(sites, mixture.homes, strict=True)):
         pool = mixture.pools[home] if home >= 0 else None
         needed = np.array(pool.species)[pool.high > 0] if pool else own.allowed[index][:1]
@@ -95,13 +94,13 @@ def align(mixture: Mixture, parent: ParentLattice) -> tuple[Mixture, tuple[str, 
         replace(pool, sites=np.flatnonzero(homes == i)) for i, pool in enumerate(mixture.pools)
     ]
     # Where the model has a choice and the crystal has none, a pool of one species holds it fixed.
-    choice = np.array([sum(z < DOWN for z in states) > 1 for states in parent.allowed])
+    choice = np.array([len(without_spins(states)) > 1 for states in parent.allowed])
     for z in np.unique(held[choice & (homes < 0)]).tolist():
         fixed = np.flatnonzero(choice & (homes < 0) & (held == z))
         pools.append(Pool(fixed, (z,), np.ones(1), np.ones(1), np.ones(1)))
     charges = None
     if mixture.charges is not None:
-        charges = np.zeros((len(homes), DOWN))
+        charges = np.zeros((len(homes), mixture.charges.shape[1]))
         charges[sites] = mixture.charges
     labels = list(parent.labels)
     for site, label in reversed(list(zip(sites, mixture.parent.labels, strict=True))):

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import stdtrit
 
 from mixsite.lattice.configurations import Configurations
-from mixsite.lattice.states import DOWN, atomic_numbers
+from mixsite.lattice.orderings import Orderings
+from mixsite.lattice.states import NUMBER_OF
 from mixsite.models.cluster.posterior import Posterior
 from mixsite.thermo.bulk.canonical import Canonical, Job, Run
 from mixsite.thermo.bulk.order import MAGNETIC
@@ -47,9 +48,9 @@ def _pooled(job: Job, excess: np.ndarray) -> np.ndarray:
 
 def design_of(posterior: Posterior, orderings: Configurations) -> np.ndarray:
     """A model without spins sees only the atoms."""
-    if max(posterior.parent.species) < DOWN:
-        orderings = replace(orderings, occupations=atomic_numbers(orderings.occupations))
-    return posterior.design(orderings)
+    if not posterior.parent.has_spins:
+        orderings = replace(orderings, occupations=NUMBER_OF[orderings.occupations])
+    return posterior.design(Orderings.of(posterior.parent, [orderings]))
 
 
 def _atoms(run: Run) -> int:

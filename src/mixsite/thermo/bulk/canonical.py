@@ -9,15 +9,16 @@ import numpy as np
 from mixsite.clusters.hamiltonian import Hamiltonian
 from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.parent import Supercell
+from mixsite.observables.neighbours import Neighbours
+from mixsite.orderings.compositions import Composition
 from mixsite.orderings.mixture import Mixture
-from mixsite.sampling.annealing import Counts, cool, random_chain, thermal_range
+from mixsite.sampling.annealing import cool, random_chain, thermal_range
 from mixsite.sampling.chain import BOLTZMANN
 from mixsite.sampling.system import System
 from mixsite.thermo.bulk import cells
 from mixsite.thermo.bulk.cost import attempts
 from mixsite.thermo.bulk.entropy import hot_entropy
 from mixsite.thermo.bulk.models import Models
-from mixsite.thermo.bulk.neighbours import Neighbours
 from mixsite.thermo.bulk.ranges import Shares
 from mixsite.thermo.bulk.scan import Scan, scan
 from mixsite.thermo.bulk.transitions import Transition, find_transitions, refine
@@ -71,7 +72,9 @@ def stride(effort: float) -> float:
     return float(np.clip(0.04 / effort**0.25, 0.015, 0.15))
 
 
-def _ground_states(job: Job, shares: Shares, effort: float) -> list[tuple[Counts, Configurations]]:
+def _ground_states(
+    job: Job, shares: Shares, effort: float
+) -> list[tuple[Composition, Configurations]]:
     """The lowest ordering of each small cell that has just this composition, the best first."""
     mixture, found = job.mixture, []
     for period in cells.periods(mixture.parent, cells.MOST_TRIAL_SITES * min(1, effort**0.25)):
@@ -132,7 +135,11 @@ def sample_canonical(job: Job, shares: Shares, effort: float, each: Callable) ->
         chain = random_chain(system, mixture, counts[cell], 1000 * job.seed + number)
         sweeps = int(np.clip(allowed / RUNS / system.sites, 16, 400 * max(effort, effort**0.5)))
         exact, bulk = entropies[cell]
-        found = scan(chain, exact, job.betas, sweeps, stride(effort), candidates, neighbours[cell])
+
+        def measure(states: np.ndarray) -> np.ndarray:
+            return neighbours[cell].samples(system.configurations(states))
+
+        found = scan(chain, exact, job.betas, sweeps, stride(effort), candidates, measure)
         return Run(system, neighbours[cell], found, bulk / exact if exact > 1e-9 else 1.0)
 
     share = attempts(models.coarse, SECONDS * effort) / (1 + max(3, len(models.draws)))

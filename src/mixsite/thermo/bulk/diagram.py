@@ -10,6 +10,7 @@ import numpy as np
 from mixsite.models.cluster.posterior import Posterior
 from mixsite.orderings.mixture import Mixture
 from mixsite.sampling.chain import BOLTZMANN
+from mixsite.thermo.bulk.bands import design_of
 from mixsite.thermo.bulk.order import CHEMICAL, MAGNETIC, Order
 from mixsite.thermo.bulk.ranges import Axis, formula
 from mixsite.thermo.bulk.scan import AMOUNT, AMOUNT_VARIANCE, Point
@@ -165,7 +166,7 @@ def _slope_errors(
     picks = np.unique(np.abs(xs - np.linspace(xs[0], xs[-1], points)[:, None]).argmin(axis=1))
     states = np.array([found.nodes[pick].point.snapshots[0] for pick in picks])
     amounts, rows = np.unique(lines.exchange.chain(0.0, 0).load(states).amounts, return_index=True)
-    design = posterior.design(lines.exchange.system.configurations(states[rows]))
+    design = design_of(posterior, lines.exchange.system.configurations(states[rows]))
     slopes = np.diff(design, axis=0) @ posterior.root / np.diff(amounts)[:, None]
     return (amounts[1:] + amounts[:-1]) / 2 / lines.exchange.sites, slopes
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import entr, gammaln
 
-from mixsite.lattice.states import DOWN
+from mixsite.lattice.states import NUMBER_OF, REVERSED
 from mixsite.sampling.chain import Chain
 
 FILLINGS = 40
@@ -16,9 +16,9 @@ def hot_entropy(chain: Chain) -> tuple[float, float]:
     The two differ by the terms that Stirling's formula leaves out.
     """
     tables, moves, states = chain.system.tables, chain.moves, chain.states
-    species, pools = tables.codes[tables.basis, states] % DOWN, moves.pool[tables.basis]
+    species, pools = NUMBER_OF[tables.codes[tables.basis, states]], moves.pool[tables.basis]
     exact = bulk = np.log(2) * np.sum(
-        tables.state_of[tables.basis, species + DOWN] < tables.codes.shape[1]
+        tables.state_of[tables.basis, REVERSED[species]] < tables.codes.shape[1]
     )
     blocked = (moves.excluded < len(states)).sum(axis=1)
     for pool in np.unique(pools[pools >= 0]):

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixsite.clusters.hamiltonian import Hamiltonian
+from mixsite.lattice.configurations import Configurations
+from mixsite.lattice.orderings import Orderings
 from mixsite.models.cluster.electrostatics import for_bulk
 from mixsite.models.cluster.posterior import Posterior
 from mixsite.orderings.mixture import Mixture
@@ -47,9 +49,11 @@ def prepare(model: Posterior | Hamiltonian, mixture: Mixture, settings: ThermoSe
     cell = two_cells(model.parent, periods(model.parent)[0], 150)[0]
     counts = [mixture.counts(cell.size, any_shares(mixture, rng)) for _ in range(8)]
     random = [mixture.random_orderings(cell, one, 3, seed) for seed, one in enumerate(counts)]
-    design = np.vstack(
-        [model.design(one) for one in small_orderings(mixture, settings.seed) + random]
-    )
+
+    def design_of(parts: list[Configurations]) -> np.ndarray:
+        return model.design(Orderings.of(model.parent, parts))
+
+    design = design_of(small_orderings(mixture, settings.seed) + random)
 
     def sampled(coefficients: np.ndarray) -> Hamiltonian:
         return prune(model.hamiltonian(coefficients), TOLERANCE / 10)[0]
@@ -59,10 +63,10 @@ def prepare(model: Posterior | Hamiltonian, mixture: Mixture, settings: ThermoSe
     thermal = [
         typical(rough, mixture, cell, counts[n], temperatures, n, sweeps=20) for n in range(4)
     ]
-    design = np.vstack([design, *map(model.design, thermal)])
+    design = np.vstack([design, design_of(thermal)])
     matrix, loss = shortening(model.space, mean, design, TOLERANCE, most)
     fine = sampled(matrix @ mean)
-    changes = np.diff(np.vstack([model.design(random[0]), model.design(thermal[0])]), axis=0)
+    changes = np.diff(design_of([random[0], thermal[0]]), axis=0)
     error = np.linalg.norm(changes @ model.root) / (np.linalg.norm(changes @ mean) + 1e-12)
     if error < NEGLIGIBLE:
         return Models(fine, fine, (), loss, float(error))

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.fft import fftn
 
 from mixsite.lattice.parent import Supercell
-from mixsite.lattice.states import DOWN, atomic_numbers, spin_signs
+from mixsite.lattice.states import NUMBER_OF, REVERSED, SPIN_OF
 from mixsite.lattice.supercell import lattice_points
 from mixsite.thermo.bulk.cells import conventional, repeats_of
 
@@ -75,14 +75,14 @@ class Waves:
         chemical, magnetic, species = [], [], []
         for b, site in enumerate(parent.mixed):
             states = np.resize(parent.allowed[site], width)
-            elements = np.unique(atomic_numbers(states)).tolist()
+            elements = np.unique(NUMBER_OF[states]).tolist()
             # On a lattice of two species, the wave of one is that of the other.
-            for z in elements[len(set(atomic_numbers(np.array(parent.species)))) == 2 :]:
+            for z in elements[len(set(NUMBER_OF[np.array(parent.species)])) == 2 :]:
                 if len(elements) > 1:
-                    chemical.append((b, atomic_numbers(states) == z))
+                    chemical.append((b, NUMBER_OF[states] == z))
                     species.append((parent.labels[site], z))
-            if states.max() >= DOWN:
-                magnetic.append((b, spin_signs(states) * np.isin(states | DOWN, states)))
+            if SPIN_OF[states].min() < 0:
+                magnetic.append((b, SPIN_OF[states] * np.isin(REVERSED[states], states)))
         channels = chemical + magnetic
         self._chemical, self._magnetic = len(chemical), bool(magnetic)
         self._sites = np.array([b * cells + cell_at for b, _ in channels])

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import null_space
 
 from mixsite.errors import MixsiteError
-from mixsite.lattice.geometry import VACANCY, species_name
+from mixsite.lattice.states import VACANCY, species_name
 from mixsite.orderings.mixture import Mixture
 from mixsite.sampling.layout import MOST_LEGS
 from mixsite.sampling.moves import Reaction

@@ -1,14 +1,13 @@
 """What `sample` gives."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from mixsite.files import PathLike, atomic_path, write_json
+from mixsite.files import PathLike
 from mixsite.lattice.configurations import Configurations
-from mixsite.tables import write_csv
+from mixsite.outputs import Files, Record, write_files
 
 _WHERE = ("composition", "x", "temperature")
 _ESTIMATES = ("value", "low", "high", "sampling_error")
@@ -22,6 +21,14 @@ COLUMNS = {
     "phase_diagram": ("temperature", "phase", "x_from", "x_to", "from_error", "to_error"),
     "chemical_potentials": ("temperature", "x", "value", "low", "high", "free_energy"),
 }
+
+
+class SamplingNotes(Record):
+    PATH, FORMAT = "thermodynamics/sampling.json", ("sampling", 1)
+    ensemble: Literal["bulk", "supercell"] = "bulk"
+    x: str = ""
+    """Over a binary range, the species whose share of its sites is x."""
+    notes: list[str]
 
 
 class Snapshot(NamedTuple):
@@ -55,17 +62,15 @@ class Bulk:
     def tables(self) -> dict[str, pd.DataFrame]:
         return {name: vars(self)[name] for name in COLUMNS}
 
-    def write(self, folder: PathLike) -> None:
-        """Every table as NAME.csv, empty ones too, snapshots.extxyz and sampling.json."""
-        from ase.io import write
-
-        for name, table in self.tables.items():
-            write_csv(table, Path(folder, f"{name}.csv"))
+    def files(self) -> Files:
         frames = []
         for composition, temperature, configuration in self.snapshots:
             frames.append(configuration.atoms(0))
             frames[-1].info = {"composition": composition, "temperature": temperature}
-        with atomic_path(Path(folder, "snapshots.extxyz")) as scratch:
-            write(scratch, frames, format="extxyz")
-        content = {"x": self.x_name, "notes": self.notes}
-        write_json(Path(folder, "sampling.json"), "sampling", 1, content)
+        notes = SamplingNotes(x=self.x_name, notes=self.notes)
+        tables: Files = {f"{name}.csv": table for name, table in self.tables.items()}
+        return tables | {"snapshots.extxyz": frames, "sampling.json": notes}
+
+    def write(self, folder: PathLike) -> None:
+        """Every table as NAME.csv, empty ones too, snapshots.extxyz and sampling.json."""
+        write_files(folder, self.files())

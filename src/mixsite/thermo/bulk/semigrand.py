@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixsite.lattice.parent import Supercell
-from mixsite.lattice.states import DOWN
+from mixsite.lattice.states import NUMBER_OF
 from mixsite.sampling.annealing import cool, thermal_range
 from mixsite.sampling.chain import BOLTZMANN, Chain
 from mixsite.sampling.moves import build_moves
@@ -42,7 +42,7 @@ class Exchange:
         known = np.arange(system.tables.codes.shape[1]) == np.take_along_axis(
             system.tables.state_of, system.tables.codes.astype(int), axis=1
         )
-        self._weights = 1.0 * (known & (system.tables.codes % DOWN == axis.species))
+        self._weights = 1.0 * (known & (NUMBER_OF[system.tables.codes] == axis.species))
         self._weights[moves.pool != axis.pool] = 0
         # The reaction keeps whatever charge the start has, so the start lies on the axis exactly.
         wanted = np.linspace(axis.low, axis.high, 9)[[4, 3, 5, 2, 6, 1, 7]]

@@ -39,11 +39,17 @@ def small_orderings(mixture: Mixture, seed: int) -> list[Configurations]:
 
 
 def any_shares(mixture: Mixture, rng: np.random.Generator) -> list[np.ndarray]:
-    """A random composition of the range."""
-    return [
-        p.low + (1 - p.low.sum()) * rng.dirichlet(np.ones(len(p.low))) * (p.high - p.low) + 1e-12
-        for p in mixture.pools
-    ]
+    """A random composition, from anywhere in the range."""
+    drawn = []
+    for pool in mixture.pools:
+        room, left = pool.high - pool.low, 1 - pool.low.sum()
+        added = left * rng.dirichlet(np.ones(len(room)))
+        # What a share has past its upper end goes to those with room for it.
+        added = np.minimum(added, room)
+        if (spare := room - added).sum() > 0:
+            added += (left - added.sum()) * spare / spare.sum()
+        drawn.append(pool.low + added + 1e-12)
+    return drawn
 
 
 def shortening(

@@ -11,8 +11,8 @@ import pandas as pd
 
 from mixsite.clusters.hamiltonian import Hamiltonian
 from mixsite.errors import MixsiteError
-from mixsite.lattice.geometry import VACANCY, species_name
-from mixsite.lattice.states import DOWN
+from mixsite.lattice.orderings import Orderings
+from mixsite.lattice.states import VACANCY, species_name
 from mixsite.models.cluster.posterior import Posterior
 from mixsite.models.threads import one_thread
 from mixsite.orderings.mixture import Mixture
@@ -81,10 +81,7 @@ def sample(
     if isinstance(belief, Posterior) and belief.name != "energy":
         raise MixsiteError(f"This model is of {belief.name}. Sampling needs a model of the energy.")
     mixture, labels = align(mixture, belief.parent)
-    if (
-        not any(len(pool.species) > 1 for pool in mixture.pools)
-        and max(belief.parent.species) < DOWN
-    ):
+    if not any(len(pool.species) > 1 for pool in mixture.pools) and not belief.parent.has_spins:
         raise MixsiteError(
             f"{mixture.source}: has no mixed site, so there is nothing to sample. Name sites that "
             "exchange their atoms, or substitute a species."
@@ -170,7 +167,8 @@ def _separates(study: Canonical, belief: Posterior | Hamiltonian) -> bool:
     species = belief.parent.species
     if not isinstance(belief, Posterior) or len(species) != 2 or VACANCY in species:
         return False
-    three = system.configurations(np.array([0 * ground, 0 * ground + 1, ground]))
+    rows = system.configurations(np.array([0 * ground, 0 * ground + 1, ground]))
+    three = Orderings.in_cell(rows)
     first, second, mixed = belief.values(three)
     # DFT at one composition leaves only the slope unknown, which does not matter here.
     learnt = replace(belief, expansion=belief.of_potential or belief.expansion)

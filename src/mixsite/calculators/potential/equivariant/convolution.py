@@ -11,7 +11,7 @@ coefficients c. Three things save most of the work:
 - Where no degree is 0, both atoms get one `shared` product, that of x[j] ± x[i]. What each then
   has sent to itself is taken back once per atom, from the `totals` of its filters.
 
-Names that start with d_ are the energy's derivatives. Numba notices no edit of lanes.py or
+Names that start with d_ are derivatives of the energy. Numba notices no edit of lanes.py or
 harmonics.py, so delete this folder's __pycache__ after one.
 """
 

@@ -1,4 +1,4 @@
-"""Writes vector code for Numba: arithmetic on eight floats at a time, held in registers.
+"""Writes vector code for Numba: arithmetic on 8 or 16 floats at a time, held in registers.
 
 Numba unrolls neither a tensor product's loops nor its zeros. A function under `traced` runs once,
 at compile time, so its Python loops unroll and each operation on `Lanes` becomes one instruction.
@@ -13,9 +13,11 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-WIDTH = 8
+# Numba keeps its compiled code apart by these features, so the width can follow them.
+WIDTH = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
 Index: TypeAlias = ir.Value
 """An integer that is known only when the kernel runs."""
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)

@@ -1,0 +1,5 @@
+from mixsite.workflow.job import logged
+from mixsite.workflow.steps import take_step
+
+with logged(snakemake.log[0]):
+    take_step(snakemake)

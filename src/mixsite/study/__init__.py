@@ -1,0 +1,1 @@
+"""A crystal's study, from its settings to its results."""
