@@ -38,6 +38,11 @@ def test_only_a_real_run_that_needs_the_default_records_it(folder):
     assert potential(potential="emt") == "emt"
 
 
+def test_a_released_record_is_followed(folder):
+    shutil.copy(Path(__file__).parents[1] / "released/3/potential.json", ".")
+    assert potential() == "sevennet-0"
+
+
 def test_a_project_without_a_record_keeps_the_potential_of_its_store(folder):
     relax([bulk("Cu"), bulk("NaCl", "rocksalt", a=5.6)], "sevennet-0", "dft-store")
     assert potential(starting=False) == BEST
