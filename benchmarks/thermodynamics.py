@@ -1,6 +1,6 @@
 """Bulk thermodynamics against known answers, through `mixsite fit` and `mixsite sample`.
 
-python -m benchmarks.thermodynamics sc bcc fcc ferromagnet gap cu-au
+python -m benchmarks.thermodynamics sc bcc fcc ferromagnet gap potts cu-au
 """
 
 import resource
@@ -20,6 +20,8 @@ from mixsite.calculators.potential.relaxation import relax
 from mixsite.orderings.derivatives import derivative_structures
 from mixsite.orderings.mixture import build_mixture
 from mixsite.sampling.chain import BOLTZMANN
+from mixsite.thermo.bulk.study import sample
+from workflow_tests.sampling import planted
 
 J = 0.01
 """eV."""
@@ -86,6 +88,15 @@ def gap(folder: Path) -> None:
     print(table.assign(t=t, exact=(1 - magnetisation) / 2)[t < 0.27].round(4).to_string())
 
 
+def potts(_: Path) -> None:
+    """Three states on sc. J/kT is 0.550565 (Janke and Villanova, Nucl. Phys. B 489, 679, 1997)."""
+    mixture = planted.alloy("sc", [1 / 3] * 3, (29, 47, 79))
+    bonds = planted.orbit(mixture.parent, 1, -4 * J * np.eye(3))
+    table = sample(planted.Hamiltonian(mixture.parent, 0.0, (bonds,)), mixture).transitions
+    table["off_percent"] = 100 * (table["temperature"] * BOLTZMANN * 0.550565 / (4 * J) - 1)
+    print(table.round(2).to_string())
+
+
 def cu_au(folder: Path) -> None:
     frames = orderings(write_cif(folder, "fcc", 0), 150)
     energies = [one.energy for one in relax(frames, "emt")]
@@ -102,7 +113,7 @@ def main(names: list[str], root: Path) -> None:
         elif name == "ferromagnet":
             ising(folder, "sc", -J)
         else:
-            {"gap": gap, "cu-au": cu_au}[name](folder)
+            {"gap": gap, "potts": potts, "cu-au": cu_au}[name](folder)
 
 
 if __name__ == "__main__":

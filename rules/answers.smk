@@ -48,6 +48,8 @@ rule sample_bulk:
     input:
         **KNOWN,
         models=rules.fit_expansion.output.models,
+        hull=rules.analyse_compound.output.hull,
+        lowest=rules.analyse_compound.output.lowest,
         settings=settings_of("thermo"),
         study=STUDY_SETTINGS,
     output:
@@ -95,3 +97,29 @@ rule rank_relaxed:
     localrule: True
     script:
         "../scripts/study_step.py"
+
+
+def diagram_parts(wildcards):
+    files = [*rules.analyse_compound.output, *rules.fit_expansion.output]
+    return expand(files, compound=settings.diagrams[wildcards.diagram])
+
+
+def diagram_studies(wildcards):
+    names = settings.diagrams[wildcards.diagram]
+    return [ancient(settings_of(f"compounds/{name}/study")) for name in names]
+
+
+rule join_lattices:
+    """One phase diagram from several compounds."""
+    input:
+        diagram_parts,
+        settings_of("thermo"),
+        settings_of("diagrams/{diagram}"),
+        studies=diagram_studies,
+    output:
+        directory("results/_diagrams/{diagram}"),
+    log:
+        "logs/_diagrams/{diagram}.log",
+    threads: 16
+    script:
+        "../scripts/join_lattices.py"

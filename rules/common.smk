@@ -59,6 +59,7 @@ recorded = project.recorded
 
 wildcard_constraints:
     compound=COMPOUND_NAME,
+    diagram=COMPOUND_NAME,
     descriptor="|".join(DESCRIPTORS),
     digests=r"[0-9a-f]+/[0-9a-f]+",
     round=r"\d+",
@@ -83,6 +84,7 @@ def final_targets(_):
     # Listing each part makes Snakemake notice that one was deleted.
     targets = [file for name, left in waits.items() for file in left or compound_parts(name)]
     if waits and not any(waits.values()):
+        targets += expand(rules.join_lattices.output, diagram=list(settings.diagrams))
         targets.append(rules.write_report.output[0])
     return targets + (CLASSIFICATION_TARGETS if settings.classification else [])
 

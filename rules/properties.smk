@@ -24,7 +24,7 @@ rule plan_metal:
 
 
 rule derive_voltage:
-    """Energies per formula unit, and for a cathode the voltage."""
+    """Energies per formula unit, and a cathode's voltage or a gas's uptake."""
     input:
         installations,
         **STUDY,
@@ -33,12 +33,15 @@ rule derive_voltage:
         ground_states=rules.analyse_compound.output.ground_states,
         lowest=rules.analyse_compound.output.lowest,
         hull=rules.analyse_compound.output.hull,
+        answer=rules.analyse_compound.output.answer,
         chemical_potentials=rules.sample_bulk.output.chemical_potentials,
         study=STUDY_SETTINGS,
     output:
         formula_energies="results/{compound}/formula_energies.csv",
         voltage="results/{compound}/voltage.csv",
         summary="results/{compound}/voltage.json",
+        uptake="results/{compound}/gas.csv",
+        gas="results/{compound}/gas.json",
     log:
         "logs/{compound}/derive_voltage.log",
     localrule: True
@@ -49,6 +52,7 @@ rule derive_voltage:
 rule fit_bowing:
     input:
         rules.sample_bulk.output.properties,
+        rules.sample_bulk.output.phase_diagram,
         study=STUDY_SETTINGS,
     output:
         "results/{compound}/thermodynamics/bowing.csv",

@@ -22,6 +22,7 @@ rule draw_figures:
 rule write_report:
     input:
         report_parts,
+        diagrams=expand(rules.join_lattices.output, diagram=list(settings.diagrams)),
         settings=settings_of("report"),
         studies=[ancient(settings_of(f"compounds/{name}/study")) for name in settings.compounds],
     output:

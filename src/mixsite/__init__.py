@@ -14,6 +14,7 @@ _MODULES = {
     "errors": ["MixsiteError"],
     "study.study": ["Study"],
     "study.result": ["StudyResult"],
+    "study.diagrams": ["phase_diagram", "JointDiagram"],
     "crystal.crystal": ["Crystal"],
     "crystal.cif": ["read_cif"],
     "crystal.convert": ["as_crystal"],

@@ -16,7 +16,13 @@ from mixsite.files import PathLike, safe_name
 from mixsite.learning.settings import LearningSettings
 from mixsite.settings import Settings
 from mixsite.study.inheritance import INHERITED, inheriting, merged
-from mixsite.study.settings import CompoundSettings, ModelSettings, StudySettings, existing
+from mixsite.study.settings import (
+    CompoundSettings,
+    ModelSettings,
+    StudySettings,
+    diagram_conflict,
+    existing,
+)
 from mixsite.thermo.settings import ThermoSettings
 from mixsite.validation import validate
 from mixsite.yaml_file import read_yaml
@@ -53,6 +59,8 @@ class Config(Settings):
     """Energy models."""
     thermo: ThermoSettings = ThermoSettings()
     """Ground states and thermal averages."""
+    diagrams: dict[str, list[str]] = {}
+    """Phase diagrams of several compounds that share one method, as in `{CuZn: [fcc, bcc]}`."""
     classification: ClassificationSettings | None = None
     """Train structure-type networks on a collection of CIFs."""
     allow_cpu: bool = False
@@ -83,6 +91,15 @@ class Config(Settings):
         for name in self.compounds:
             if problem := self.of_study(name).conflict:
                 raise ValueError(f"compounds.{name}: {problem}")
+        for name, members in self.diagrams.items():
+            if not re.fullmatch(COMPOUND_NAME, name):
+                raise ValueError(
+                    f"diagrams: {name!r} cannot name a folder; try '{safe_name(name)}'"
+                )
+            if unknown := [one for one in members if one not in self.compounds]:
+                raise ValueError(f"diagrams.{name}: {unknown[0]} is not under `compounds`; add it")
+            if problem := diagram_conflict({one: self.compounds[one] for one in members}):
+                raise ValueError(f"diagrams.{name}: {problem}")
         return self
 
     def of_study(self, name: str) -> StudySettings:
@@ -90,6 +107,10 @@ class Config(Settings):
         compound = self.compounds[name]
         own = {key: vars(compound)[key] for key in compound.model_fields_set - {"cif"}}
         shared = {key: vars(self)[key] for key in ("pw", "descriptors", "models", "thermo")}
+        if not any(isinstance(one, list | tuple) for one in compound.substitute.values()) and any(
+            name in members for members in self.diagrams.values()
+        ):  # The compositions are those of the diagram's ranges.
+            shared["thermo"] = self.thermo.model_copy(update={"compositions": []})
         return StudySettings.model_construct(**own, **shared)
 
 

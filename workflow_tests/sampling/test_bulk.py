@@ -20,6 +20,7 @@ from mixsite.thermo.bulk.order import Waves
 from mixsite.thermo.bulk.ranges import find_axis, formula, requested
 from mixsite.thermo.bulk.scan import scan
 from mixsite.thermo.bulk.study import sample
+from mixsite.thermo.phases.region import Region
 from workflow_tests.sampling import planted
 from workflow_tests.sampling.planted import Hamiltonian, Interaction, lattice, mixture_of
 from workflow_tests.sampling.test_chain import BOX, spins, two_sites
@@ -61,7 +62,9 @@ def test_the_fcc_antiferromagnet_jumps_to_layers():
 
 def test_the_gap_of_a_ferromagnet_and_its_chemical_potential():
     mixture = planted.alloy("sc", ranged=True)
-    bulk = quick(planted.ising(mixture.parent, -J), mixture, [338.36, 2000], compositions=[0.5])
+    bulk = quick(
+        planted.ising(mixture.parent, -J), mixture, [338.36, 2000], 0.15, compositions=[0.5]
+    )
     gaps = bulk.phase_diagram.query("phase == 'two phases'").set_index("temperature")
     # M = 0.8878 at 0.75 Tc (Talapov and Blöte, 1996).
     assert gaps.loc[338.36, ["x_from", "x_to"]].tolist() == pytest.approx([0.056, 0.944], abs=0.015)
@@ -75,7 +78,7 @@ def test_the_gap_of_a_ferromagnet_and_its_chemical_potential():
 
 def test_at_one_composition_the_band_of_a_separation_holds_the_exact_solvus():
     mixture = planted.alloy("sc", (0.75, 0.25))
-    bulk = quick(planted.ising(mixture.parent, -J), mixture, [300])
+    bulk = quick(planted.ising(mixture.parent, -J), mixture, [300], 0.15)
     (row,) = bulk.transitions.itertuples()
     # M = 0.5 at 0.973 Tc (Talapov and Blöte, 1996).
     assert row.kind == "phase separation" and row.low < 0.973 * 4.5115 * J / BOLTZMANN < row.high
@@ -192,14 +195,14 @@ def test_a_neutral_range_has_one_axis_and_others_take_compositions():
     free = mixture_of(
         parent, (["M1"], [0.5] * 2), (["M2"], [0.25, 0.75]), ranged=True, charges=charges
     )
-    assert find_axis(free) is None
-    assert formula(free, requested(free, None, [{"La": 0.2, "O": 0.9}])[0]) == "Ca0.8La0.2O0.9"
+    assert find_axis(Region(free)) is None
+    assert formula(free, requested(Region(free), [{"La": 0.2, "O": 0.9}])[0]) == "Ca0.8La0.2O0.9"
     neutral = replace(free, settings=free.settings.model_copy(update={"charge_balance": "require"}))
-    axis = find_axis(neutral)
-    assert (axis.low, axis.high, axis.reaction) == (0.5, 1, [(0, 20, 57), (0, 20, 57), (1, 0, 8)])
+    axis = find_axis(region := Region(neutral))
+    assert (axis.low, axis.high, *map(len, region.reactions)) == (0.5, 1, 3)
     for asked, cause in ([0.2], "outside the range"), ([{"Fe": 0.1}], "has no range"):
         with pytest.raises(MixsiteError, match=cause):
-            requested(neutral, axis, asked)
+            requested(region, asked)
     bulk = quick(Hamiltonian(parent, 0.0, ()), neutral, [300], 0.005, compositions=[0.75])
     table = bulk.chemical_potentials
     entropy = entr(table.x) + entr(1 - table.x) + entr(2 * table.x - 1) + entr(2 - 2 * table.x)

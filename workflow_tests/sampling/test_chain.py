@@ -82,7 +82,7 @@ def test_each_ordering_is_visited_with_its_boltzmann_weight(case):
         reached = change[:, 0] == 2 * change[:, 2] if case is charge_keeping else reached | True
     rows, amounts = rows[reached], held[reached, 0]
     energies, beta, mu = energies_of(hamiltonian, cell, rows), 12.0, 0.03
-    exact = np.exp(-beta * (energies - energies.min() - mu * amounts))
+    exact = np.exp(-beta * (energies - energies.min() - mu * amounts + 0.01 * amounts**2))
     exact /= exact.sum()
 
     system = System(hamiltonian, cell)
@@ -91,13 +91,14 @@ def test_each_ordering_is_visited_with_its_boltzmann_weight(case):
     weights[:, 1:] *= system.tables.codes[:, 1:] > 0
     start = system.states(mixture.random_orderings(cell, counts, 1).occupations[0])
     moves = build_moves(system, mixture, reactions)
-    chain = Chain(system, moves, start, np.random.default_rng(0), weights, mu)
+    chain = Chain(system, moves, start, np.random.default_rng(0), weights.astype(int))
+    chain.reservoir.mu[1], chain.reservoir.stiffness[1] = mu, 0.02
     series = chain.run(np.full(240_000, beta), snapshots=60_000)
     seen = system.configurations(series.snapshots).occupations
     number = {row.tobytes(): index for index, row in enumerate(rows)}
     visited = np.array([number[row.tobytes()] for row in seen])
     assert series.energies[3::4] == pytest.approx(energies[visited], abs=1e-7)
-    assert np.allclose(series.amounts[3::4], amounts[visited])
+    assert np.allclose(series.amounts[3::4, 1], amounts[visited])
     assert exact.max() < 0.8
     distance = np.abs(np.bincount(visited, minlength=len(rows)) / len(seen) - exact).sum() / 2
     assert distance < 0.01 + np.sqrt(exact / len(seen)).sum()

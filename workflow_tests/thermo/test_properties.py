@@ -66,7 +66,8 @@ def test_bowing_of_a_parabola():
     x = np.linspace(0.2, 0.8, 5)
     t = (x - 0.2) / 0.6
     table = pd.DataFrame({"x": x, "value": 1 + 2 * t - 0.7 * t * (1 - t)})
-    (row,) = bowing(table.assign(property="gap", unit="eV", temperature=300)).itertuples()
+    table = table.assign(property="gap", unit="eV", temperature=300)
+    (row,) = bowing(table, (0.2, 0.8)).itertuples()
     assert (row.first, row.last, row.bowing, row.largest_miss) == pytest.approx((1, 3, 0.7, 0))
 
 
@@ -169,3 +170,10 @@ def test_lattice_parameter_of_cu_au_matches_large_random_cells(fcc):
         atoms.calc = EMT()
         LBFGS(FrechetCellFilter(atoms), logfile=None).run(fmax=0.003)
         assert row.value == pytest.approx((atoms.get_volume() / 64) ** (1 / 3), rel=0.002)
+
+
+def test_bowing_is_that_of_the_whole_range_where_only_its_middle_was_sampled():
+    x = np.array([0.25, 0.5, 0.75])
+    table = pd.DataFrame({"x": x, "value": 1 + 2 * x - 0.7 * x * (1 - x)})
+    (row,) = bowing(table.assign(property="gap", unit="eV", temperature=300), (0, 1)).itertuples()
+    assert (row.first, row.last, row.bowing) == pytest.approx((1, 3, 0.7))

@@ -27,6 +27,9 @@ def command(
         list[str] | None,
         Option(help="Over a range: x, as in 0.25,0.5; or one composition, as in Au=0.2,Ag=0.3."),
     ] = None,
+    sections: Annotated[
+        str | None, Option(help="For three species: the sections' temperatures, as in 500,700.")
+    ] = None,
     exchange: Annotated[
         bool | None,
         Option(help="Let species move between the mixed sites (default: if they share a species)."),
@@ -53,8 +56,9 @@ def command(
 
     given: dict[str, object] = {"effort": effort, "seed": seed}
     given["compositions"] = [one for text in compositions or [] for one in _compositions(text)]
-    if temperatures is not None:
-        given["temperatures"] = [_number(word, "temperatures") for word in temperatures.split(",")]
+    for option, text in (("temperatures", temperatures), ("sections", sections)):
+        if text is not None:
+            given[option] = [_number(word, option) for word in text.split(",")]
     settings = ThermoSettings.of(given)
     if output.exists() and not output.is_dir():
         raise MixsiteError(f"{output}: is a file. Name a folder for the tables.")

@@ -105,11 +105,21 @@ class Neighbours:
         shell, i, j, bonds = self._columns
         return np.hstack([shares / self.sites, counts[:, shell, i, j] / bonds])
 
+    def random(self, shares: np.ndarray) -> np.ndarray:
+        """(rows, pairs): each pair's share of its shell in a random crystal with these `shares`."""
+        return shares[:, self._columns[1]] * shares[:, self._columns[2]]
+
+    def least_order(self, shares: np.ndarray) -> np.ndarray:
+        """(rows, pairs): the α at which the rarer species has only the other around it."""
+        return 1 - 1 / np.maximum(shares[:, self._columns[1]], shares[:, self._columns[2]]).clip(
+            1e-9
+        )
+
     def order(self, means: np.ndarray) -> np.ndarray:
         """Means of `count`, with each pair as its Warren-Cowley α: NaN if a species is absent."""
         shares, pairs = np.split(means, [len(self.shares)], axis=1)
-        random = shares[:, self._columns[1]] * shares[:, self._columns[2]]
-        return np.hstack([shares, 1 - pairs / np.where(random > 1e-12, random, np.nan)])
+        random = self.random(shares)
+        return np.hstack([shares, 1 - pairs / np.where(random > 1e-15, random, np.nan)])
 
     def samples(self, snapshots: Configurations) -> np.ndarray:
         """`order` to first order in each snapshot, so that the rows' mean is that of the means."""

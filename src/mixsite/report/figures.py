@@ -8,20 +8,28 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from mixsite.outputs import Files
-from mixsite.report import energy_figures, property_figures, structure, thermal_figures
+from mixsite.report import (
+    diagram_figures,
+    energy_figures,
+    property_figures,
+    structure,
+    thermal_figures,
+)
 from mixsite.report.plotting import STYLE, Drawn
 from mixsite.report.results import Results
 
 DRAWINGS: list[Callable[[Results], Drawn]] = [
     structure.ground_state,
     thermal_figures.occupancies,
-    thermal_figures.phase_diagram,
+    diagram_figures.phase_diagram,
+    diagram_figures.ternary_sections,
     thermal_figures.long_range_order,
     thermal_figures.short_range_order,
     thermal_figures.thermodynamics,
     property_figures.properties,
     property_figures.diffraction,
     property_figures.voltage,
+    property_figures.gas,
     energy_figures.hull,
     energy_figures.spectrum,
     energy_figures.interactions,

@@ -3,8 +3,9 @@
 import base64
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -20,8 +21,15 @@ MOST_ROWS = 40
 """Longer tables are cut; their files are whole."""
 
 
-def report_page(compounds: Mapping[str, tuple[Reported, Results]], config: dict[str, Any]) -> str:
-    """The HTML for these compounds, by name. `config` is shown at the end, as JSON."""
+def report_page(
+    compounds: Mapping[str, tuple[Reported, Results]],
+    config: dict[str, Any],
+    diagrams: Sequence[Path] = (),
+) -> str:
+    """The HTML for these compounds, by name, and for the `diagrams` of several, by their folders.
+
+    `config` is shown at the end, as JSON.
+    """
     pages = Environment(
         loader=PackageLoader("mixsite.report"),
         autoescape=True,
@@ -32,10 +40,17 @@ def report_page(compounds: Mapping[str, tuple[Reported, Results]], config: dict[
     pages.filters["number"] = _number
     return pages.get_template("report.html").render(
         compounds=[_compound(name, *both) for name, both in compounds.items()],
+        diagrams=list(map(_diagram, diagrams)),
         versions={name: version(name) for name in PACKAGES},
         settings=json.dumps(config, indent=2, ensure_ascii=False),
         most_rows=MOST_ROWS,
     )
+
+
+def _diagram(folder: Path) -> dict[str, Any]:
+    pictures = [base64.b64encode(path.read_bytes()).decode() for path in folder.glob("*.png")]
+    notes = (folder / "notes.txt").read_text(encoding="utf-8")
+    return {"name": folder.name, "pictures": pictures, "notes": notes}
 
 
 def _compound(name: str, settings: Reported, results: Results) -> dict[str, Any]:
@@ -69,6 +84,7 @@ def _compound(name: str, settings: Reported, results: Results) -> dict[str, Any]
         "properties": summary.properties(results),
         "bowing": summary.bowing(results),
         "voltage": summary.voltage(results),
+        "gas": summary.gas(results),
         "excluded": rows("excluded"),
         "errors": rows("model_errors") if "parity" in figures else [],
         "relaxed": rows("relaxed") if settings.relax else [],

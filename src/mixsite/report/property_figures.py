@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from mixsite.report.plotting import COLOURS, WIDE, Drawn, band, legend_beside, panels, points
-from mixsite.report.records import Voltage
+from mixsite.report.records import Gas, Voltage
 from mixsite.report.results import Results, spread
 from mixsite.report.thermal_figures import near, shown
 
@@ -107,6 +107,20 @@ def voltage(results: Results) -> Drawn:
     ion = results.record(Voltage).ion
     axes.set_ylim(levels.min() - 0.4, levels.max() + 0.4)
     axes.set(xlabel=f"x, the share of {ion} on its sites", ylabel=f"voltage against {ion} (V)")
+    legend_beside(axes)
+    return figure, table
+
+
+def gas(results: Results) -> Drawn:
+    table = results.table("gas")
+    if table.empty:
+        return None
+    figure, (axes,) = panels(1, size=WIDE)
+    element = results.record(Gas).element
+    for temperature, curve in spread(list(table.groupby("temperature")), 6):
+        band(axes, curve.assign(log=np.log10(curve["pressure"])), f"{temperature:g} K", "log")
+    axes.set_xlabel(f"log₁₀ of the pressure of {element}₂ in bar")
+    axes.set_ylabel(f"x, the share of {element} on its sites")
     legend_beside(axes)
     return figure, table
 

@@ -110,6 +110,15 @@ class Snapshots(Record):
     snapshots: list[Snapshot] = []
 
 
+class Gas(Record):
+    PATH, FORMAT = "gas.json", ("gas", 1)
+    element: str | None
+    energy: float | None
+    """The molecule's, in eV per atom."""
+    basis: str
+    """Where that comes from."""
+
+
 class Voltage(Record):
     PATH, FORMAT = "voltage.json", ("voltage", 1)
     ion: str | None

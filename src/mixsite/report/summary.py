@@ -7,7 +7,7 @@ import pandas as pd
 from mixsite.calculators.espresso.settings import DftSettings
 from mixsite.calculators.espresso.spin import magnetic_elements
 from mixsite.lattice.states import species_name
-from mixsite.report.records import EnergyOrigin, GroundStateNotes, Voltage
+from mixsite.report.records import EnergyOrigin, Gas, GroundStateNotes, Voltage
 from mixsite.report.results import Results, spread, typeset_group
 from mixsite.report.settings import Reported
 
@@ -151,6 +151,21 @@ def voltage(results: Results) -> str:
         f"The mean is {cell.mean:.3f} V from x = {cell.x[0]:.3g} to {cell.x[1]:.3g}. The "
         f"metal's {cell.metal:.4f} eV per atom is from "
         f"{source.get(cell.source, 'the config')}. The host keeps its lattice throughout."
+    )
+
+
+def gas(results: Results) -> str:
+    own = results.record(Gas)
+    if not own.element:
+        return ""
+    if own.energy is None:
+        return (
+            f"The uptake of {own.element}2 needs that molecule's energy. Compute it as the other "
+            "energies were, and give it as the compound's gas_energy, in eV per atom."
+        )
+    return (
+        f"{own.element}2 is an ideal gas, at {own.energy:.4f} eV per atom. {own.basis} The host "
+        "keeps its lattice throughout, and its vibrations are left out."
     )
 
 

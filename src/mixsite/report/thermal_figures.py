@@ -3,13 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from mixsite.report.plotting import COLOURS, WIDE, Drawn, band, legend_beside, panels, points
+from mixsite.report.plotting import WIDE, Drawn, band, legend_beside, panels, points
 from mixsite.report.records import ListedCell
 from mixsite.report.results import Results, spread
 
 MOST_COMPOSITIONS = 3
 MOST_CURVES = 10
-TWO_PHASES = "two phases"
 SAME_X = 0.03
 """A measurement is drawn with a composition whose x is this near."""
 
@@ -94,48 +93,6 @@ def thermodynamics(results: Results) -> Drawn:
                 band(axes, corrected, label, color=colour, linestyle="--")
             axes.set_ylabel(f"{name.replace('_', ' ')} ({curve['unit'].max()})")
     grid[2].legend()
-    return figure, table
-
-
-def phase_diagram(results: Results) -> Drawn:
-    table = results.table("thermodynamics/phase_diagram")
-    if table.empty:
-        return None
-    transitions, measured = (
-        results.table("thermodynamics/transitions"),
-        results.measured.of("transition"),
-    )
-    figure, (axes,) = panels(1, size=(7.5, 4))
-    # Each isotherm is drawn as a strip, so that nothing is claimed between those sampled.
-    levels = np.unique(table["temperature"])
-    edges = np.r_[0, (levels[1:] + levels[:-1]) / 2, levels[-1]]
-    hottest = table[table["temperature"] == levels[-1]]["phase"].iloc[0]
-    others = [name for name in table["phase"].unique() if name not in (hottest, TWO_PHASES)]
-    colours = {name: COLOURS[index % 6] for index, name in enumerate(others)}
-    colours |= {hottest: "#F7F3E3", TWO_PHASES: "0.75"}
-    for index, (phase, rows) in enumerate(table.groupby("phase", sort=False)):
-        level = np.searchsorted(levels, rows["temperature"])
-        axes.barh(
-            edges[level], rows["x_to"] - rows["x_from"], np.diff(edges)[level], rows["x_from"],
-            align="edge", color=colours[phase], label=phase if index < MOST_CURVES else None,
-        )  # fmt: skip
-        if phase not in (hottest, TWO_PHASES):  # a line compound has no width of its own
-            middle = (rows["x_from"] + rows["x_to"]) / 2
-            axes.vlines(middle, edges[level], edges[level + 1], colours[phase], lw=1.5, zorder=1.5)
-    if len(transitions):
-        middle = transitions["temperature"]
-        errors = np.abs([middle - transitions["low"], transitions["high"] - middle])
-        axes.errorbar(transitions["x"], middle, errors, fmt="ko", ms=3, lw=0.8, label="transition")
-    points(axes, measured, "x")
-    structured = table.loc[table["phase"] != hottest, "temperature"]
-    top = max([*structured, *transitions["high"], *measured["value"]], default=levels[-1])
-    axes.set(
-        xlabel=results.x_label,
-        ylabel="temperature (K)",
-        ylim=(0, min(1.15 * top, max([levels[-1], *(1.05 * measured["value"])]))),
-    )
-    axes.set_xlim(table["x_from"].min(), table["x_to"].max())
-    legend_beside(axes)
     return figure, table
 
 

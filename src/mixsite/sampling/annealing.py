@@ -35,7 +35,7 @@ def thermal_range(chain: Chain) -> tuple[float, float]:
     sites = chain.system.sites
     sweeps = max(8, 2000 // sites)
     hot = chain.run(np.zeros(2 * sweeps))
-    spread = float(np.std(hot.energies - chain.mu * hot.amounts)) / np.sqrt(sites)
+    spread = float(np.std(hot.energies)) / np.sqrt(sites)
     if spread < 1e-9:
         return 1.0, 1.0
     trials, accepted = chain.trials
@@ -81,7 +81,7 @@ def cool(chain: Chain, betas: tuple[float, float], sweeps: int, keep: int = 1) -
     stages = max(STAGES, len(schedule) * chain.system.sites // 2**22)
     for part in np.array_split(schedule, min(stages, len(schedule))):
         series = chain.run(part, snapshots=len(part))
-        lowest.add(series.energies - chain.mu * series.amounts, series.snapshots)
+        lowest.add(series.energies, series.snapshots)
     return lowest.states
 
 

@@ -26,6 +26,7 @@ from mixsite.sampling.layout import (
     SPIN_FLIP,
     SWAP,
     Moves,
+    Reservoir,
     State,
     Tables,
 )
@@ -137,8 +138,8 @@ def _plain_swaps(
                 rest = _cluster_change(t, s, i, p, q)
                 states[i] = q
                 rest += _cluster_change(t, s, j, q, p)
-                s.totals[4] += 1
-                s.totals[5] += rest * rest
+                s.totals[3] += 1
+                s.totals[4] += rest * rest
                 if beta * (change - certain + rest) > allowance:
                     states[i] = p
                     continue
@@ -147,8 +148,8 @@ def _plain_swaps(
             _update_fields(t, s, j, q, p)
             total += change + rest
             accepted += 1
-    s.totals[2] += trials
-    s.totals[3] += accepted
+    s.totals[1] += trials
+    s.totals[2] += accepted
     return total
 
 
@@ -160,22 +161,21 @@ def run(
     betas: np.ndarray,
     attempts: int,
     margin: float,
-    weights: np.ndarray,
-    mu: float,
+    r: Reservoir,
     load: bool,
     series: np.ndarray,
     snapshots: np.ndarray,
 ) -> None:
-    """Make `attempts` attempts at each of `betas`, with the weight exp(-β (E - μ Σ weights)).
+    """Make `attempts` attempts at each of `betas`, with the weight exp(-β (E + reservoir)).
 
-    After each, `series` gets the energy and the amount Σ weights. `snapshots` gets the states at
+    After each, `series` gets the energy and the amounts. `snapshots` gets the states at
     even intervals. With `load`, the chain is instead led to each of `snapshots` in turn.
     The pairs alone refuse a trial only for what it costs beyond `margin`.
     """
     count, states, random = len(t.basis), s.states, s.random
     sites, old, new = s.sites, s.old, s.new
     every = len(betas) // max(1, len(snapshots))
-    energy, amount, trials, accepted = s.totals[0], s.totals[1], 0, 0
+    energy, trials, accepted = s.totals[0], 0, 0
     upcoming = _exponential(random)
     for record in range(len(betas)):
         beta, left = betas[record], attempts
@@ -248,7 +248,7 @@ def run(
                     if not possible:
                         continue
                 # From bytes to state indices, and the change of the pairs and the Ewald term.
-                change, gain = 0.0, 0.0
+                change = 0.0
                 for leg in range(legs):
                     i = sites[leg]
                     b, code = t.basis[i], new[leg]
@@ -262,7 +262,6 @@ def run(
                         break
                     old[leg], new[leg] = before, after
                     change += s.fields[after, i] - s.fields[before, i]
-                    gain += weights[b, after] - weights[b, before]
                     for other in range(leg):
                         j = sites[other]
                         possible &= i != j
@@ -279,8 +278,6 @@ def run(
                             moved = t.charges[c, t.basis[j], new[other]]
                             felt += (moved - t.charges[c, t.basis[j], old[other]]) * t.coulomb[i, j]
                         change += charge * (s.potentials[c, i] + t.strengths[c] * felt)
-                if kind == REACTION and not m.limits[0] <= amount + gain <= m.limits[1]:
-                    continue
                 if not possible:
                     continue
                 trials += 1
@@ -298,7 +295,17 @@ def run(
                             product *= s.new_sums[t.factors[term, power]]
                             previous *= s.sums[t.factors[term, power]]
                         change += t.coefficients[term] * (product - previous)
-                cost = change - mu * gain
+                cost = change
+                for leg in range(legs if kind == REACTION else 0):
+                    b = t.basis[sites[leg]]
+                    lost, won = r.components[b, old[leg]], r.components[b, new[leg]]
+                    cost += r.mu[lost] - r.stiffness[lost] * (s.amounts[lost] - 0.5)
+                    cost += r.stiffness[won] * (s.amounts[won] + 0.5) - r.mu[won]
+                    for other in range(leg):  # What the earlier legs did to these amounts.
+                        a = t.basis[sites[other]]
+                        gone, come = r.components[a, old[other]], r.components[a, new[other]]
+                        cost += r.stiffness[won] * (1.0 * (come == won) - (gone == won))
+                        cost -= r.stiffness[lost] * (1.0 * (come == lost) - (gone == lost))
                 certain = cost - min(margin, max(-margin, cost))
                 allowance = upcoming - beta * max(0.0, certain)
                 # Drawn one trial ahead, so that no decision waits for the logarithm.
@@ -322,23 +329,26 @@ def run(
                         rest += _cluster_change(t, s, sites[leg], old[leg], new[leg])
                     states[sites[leg]] = new[leg]
                 if len(t.members):
-                    s.totals[4] += 1
-                    s.totals[5] += rest * rest
+                    s.totals[3] += 1
+                    s.totals[4] += rest * rest
                     if beta * (cost - certain + rest) > allowance and not load:
                         for leg in range(legs):
                             states[sites[leg]] = old[leg]
                         continue
                 accepted += 1
                 energy += change + rest
-                amount += gain
                 for v in range(t.variables.shape[2]):
                     s.sums[v] = s.new_sums[v]
                 for leg in range(legs):
                     _update_fields(t, s, sites[leg], old[leg], new[leg])
-        series[0, record], series[1, record] = energy, amount
+                    s.amounts[r.components[t.basis[sites[leg]], old[leg]]] -= 1
+                    s.amounts[r.components[t.basis[sites[leg]], new[leg]]] += 1
+        series[0, record] = energy
+        for component in range(len(s.amounts)):
+            series[1 + component, record] = s.amounts[component]
         if not load and (record + 1) % every == 0 and record // every < len(snapshots):
             for site in range(count):
                 snapshots[record // every, site] = states[site]
-    s.totals[0], s.totals[1] = energy, amount
-    s.totals[2] += trials
-    s.totals[3] += accepted
+    s.totals[0] = energy
+    s.totals[1] += trials
+    s.totals[2] += accepted

@@ -72,8 +72,15 @@ class Moves(NamedTuple):
     excluded: np.ndarray
     """(sites, partners), padded with a site that is always empty."""
     spins: bool
-    limits: tuple[float, float]
-    """The least and the most amount that reactions may lead to."""
+
+
+class Reservoir(NamedTuple):
+    """What reactions exchange atoms with. n atoms of a component cost `stiffness n² / 2 - mu n`."""
+
+    components: np.ndarray
+    """(basis sites, states): the component that each state counts as."""
+    mu: np.ndarray
+    stiffness: np.ndarray
 
 
 class State(NamedTuple):
@@ -87,7 +94,9 @@ class State(NamedTuple):
     """(channels, sites), times the strengths."""
     sums: np.ndarray
     totals: np.ndarray
-    """Energy; amount; trials; accepted trials; sums of larger clusters, and their squares."""
+    """Energy; trials; accepted trials; sums of larger clusters, and their squares."""
+    amounts: np.ndarray
+    """The atoms of each of the reservoir's components."""
     random: np.ndarray
     sites: np.ndarray
     """This and the rest are scratch space."""

@@ -56,7 +56,6 @@ def build_moves(system: System, mixture: Mixture, reactions: Sequence[Reaction] 
         legs=legs,
         excluded=excluded,
         spins=bool(len(magnetic)),
-        limits=(-np.inf, np.inf),
     )
 
 

@@ -5,16 +5,26 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.entries import orderings_to_json
 from mixsite.lattice.orderings import Orderings
 from mixsite.outputs import Files
-from mixsite.report.records import Snapshot, Snapshots
+from mixsite.report.records import LowestOrderings, Snapshot, Snapshots
 from mixsite.report.results import Results
 from mixsite.study.ground_states import has_bulk_lattice, listed_landscape
 from mixsite.study.setup import Setup
 from mixsite.thermo.analysis import exact_averages
 from mixsite.thermo.bulk.results import COLUMNS, SamplingNotes
 from mixsite.thermo.properties import cell_averages, with_units
+
+
+def known_compounds(results: Results) -> list[Configurations]:
+    """The orderings on the hull at 0 K."""
+    hull = results.table("thermodynamics/hull")
+    found = results.record(LowestOrderings).named(
+        hull.loc[hull["on_hull"].astype(bool), "id"].tolist()
+    )
+    return [found.one(item) for item in range(len(found))]
 
 
 def thermal_averages(setup: Setup, results: Results, cores: int) -> Files:
@@ -24,7 +34,7 @@ def thermal_averages(setup: Setup, results: Results, cores: int) -> Files:
         from mixsite.thermo.bulk.study import sample
 
         mixture = replace(setup.outline.mixture, parent=energy.parent)
-        bulk = sample(energy, mixture, settings, others, cores)
+        bulk = sample(energy, mixture, settings, others, cores, known_compounds(results))
         cells = Orderings.of(energy.parent, [one.configuration for one in bulk.snapshots])
         snapshots = [
             Snapshot(composition=one.composition, temperature=one.temperature, **entry)

@@ -113,7 +113,7 @@ class Outline:
 
     @cached_property
     def metal(self) -> Metal:
-        ion, settings = self._mobile_ion(), self.settings
+        ion, settings = self._mobile if self._mobile in CHARGES else None, self.settings
         if ion and settings.metal_energy is not None:
             return Metal(ion, "config")
         if not ion or settings.energies:
@@ -121,6 +121,11 @@ class Outline:
         if settings.learning.budget == 0:
             return Metal(ion, "potential")
         return Metal(ion) if self.hands_out else Metal(ion, "DFT")
+
+    @property
+    def gas(self) -> str | None:
+        """The element that the crystal exchanges with a gas, if there is one."""
+        return self._mobile if self._mobile in ("O", "H") else None
 
     @property
     def uses_potential(self) -> bool:
@@ -143,6 +148,11 @@ class Outline:
         from mixsite.calculators.potential.hubbard import check_one_scale, has_two_scales
 
         geometry, settings, _ = self.space.geometry, self.settings, self.space.selected
+        if settings.thermo.compositions and settings.thermo.ensemble == "bulk" and self.space.mixed:
+            from mixsite.thermo.bulk.ranges import requested
+            from mixsite.thermo.phases.region import Region
+
+            requested(Region(self.mixture), settings.thermo.compositions)
         if settings.measured:
             from mixsite.report.measured import read_measured
 
@@ -159,12 +169,11 @@ class Outline:
     def _asks_for_one_cell(self) -> bool:
         return bool(self.settings.tie_to_one_cell) or self.settings.learning.cells == "supercell"
 
-    def _mobile_ion(self) -> str | None:
-        """The ion that takes the place of vacancies, if the amount of nothing else varies."""
-
+    @cached_property
+    def _mobile(self) -> str | None:
+        """The species that takes the place of vacancies, if the amount of nothing else varies."""
         space = self.space
         numbers = np.array([number for one in space.mixed for number in one.numbers], dtype=int)
         counts = np.array([[n for part in one for n in part] for one in space.compositions])
         varying = {z for z in set(numbers.tolist()) if np.ptp(counts[:, numbers == z].sum(axis=1))}
-        name = species_name(max(varying)) if len(varying) == 2 and VACANCY in varying else None
-        return name if name in CHARGES else None
+        return species_name(max(varying)) if len(varying) == 2 and VACANCY in varying else None

@@ -32,7 +32,7 @@ class StudyResult:
     """
 
     def __init__(self, steps: Steps) -> None:
-        self._steps, self._results = steps, steps.results
+        self.steps, self._results = steps, steps.results
         self.tables: dict[str, pd.DataFrame] = {
             Path(path).stem: content.copy()
             for path, content in steps.results.files.items()
@@ -106,13 +106,13 @@ class StudyResult:
         """The report as one HTML page that needs nothing else."""
         from mixsite.report.page import report_page
 
-        outline, _ = self._steps.outline, self._files
+        outline, _ = self.steps.outline, self._files
         compounds = {outline.name: (outline.settings, self._results)}
         return report_page(compounds, outline.settings.model_dump(mode="json"))
 
     def __repr__(self) -> str:
         results = self._results
-        cautions = summary.cautions(results, self._steps.outline.settings)
+        cautions = summary.cautions(results, self.steps.outline.settings)
         return "\n".join([*summary.answers(results), summary.foundation(results), *cautions])
 
     def _repr_html_(self) -> str:
@@ -123,7 +123,7 @@ class StudyResult:
     @cached_property
     def _compared(self) -> bool:
         """Whether there are models to compare, which this fits."""
-        steps, files = self._steps, self._results.files
+        steps, files = self.steps, self._results.files
         for name in steps.outline.models:
             if name.startswith("krr-"):
                 files |= steps.compute_descriptor(name.removeprefix("krr-"))
@@ -135,5 +135,5 @@ class StudyResult:
     @cached_property
     def _files(self) -> Files:
         files, _ = self._results.files, self._compared
-        files |= self._steps.name_structure_type() | self._steps.draw_figures()
+        files |= self.steps.name_structure_type() | self.steps.draw_figures()
         return files

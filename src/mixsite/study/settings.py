@@ -22,7 +22,7 @@ from mixsite.study.inheritance import inheriting
 from mixsite.thermo.settings import ThermoSettings
 
 LEAST_ENUMERATION_BUDGET = 10_000
-WORKFLOW_KEYS = ("compounds", "cif", "classification", "allow_cpu", "install_cuda")
+WORKFLOW_KEYS = ("compounds", "cif", "diagrams", "classification", "allow_cpu", "install_cuda")
 
 
 class RelaxSettings(Settings):
@@ -55,6 +55,9 @@ class CompoundSettings(OrderingSettings):
     metal_energy: float | None = None
     """For a voltage: the metal's energy in eV per atom, computed as `energies` were. mixsite
     computes it itself unless the energies are imported or handed out."""
+    gas_energy: float | None = None
+    """For the uptake of oxygen or hydrogen: the molecule's energy in eV per atom, computed as the
+    other energies were, with any correction. mixsite computes it if they are the potential's."""
     measured: str | None = Field(None, min_length=1)
     """A table of measurements to draw beside the results."""
 
@@ -182,6 +185,27 @@ class StudySettings(CompoundSettings):
             "other models than cluster": set(self.models.use) - {"cluster"},
         }
         return next((setting for setting, given in ties.items() if given), None)
+
+
+def diagram_conflict(members: Mapping[str, CompoundSettings]) -> str | None:
+    """Why these compounds' energies cannot be compared, if their settings tell."""
+    methods = {
+        name: {
+            "dft": one.dft.model_dump(exclude={"kpoints", "moments", "spin_down"}),
+            "potential": one.potential,
+            "code": one.code,
+            "learning.budget: 0": one.learning.budget == 0,
+            "energies": bool(one.energies),
+        }
+        for name, one in members.items()
+    }
+    if not methods:
+        return "names no compound; list some"
+    (first, method), *others = methods.items()
+    for name, other in others:
+        if key := next((key for key in method if method[key] != other[key]), None):
+            return f"needs one method, but {first} and {name} differ in `{key}`; make them alike"
+    return None
 
 
 def existing(path: str) -> str:

@@ -84,7 +84,9 @@ class Steps:
         from mixsite.thermo.properties import bowing
 
         averages = self.results.table("thermodynamics/properties")
-        return {"thermodynamics/bowing.csv": bowing(averages)}
+        x = self.results.table("thermodynamics/phase_diagram")[["x_from", "x_to"]].to_numpy(float)
+        ends = (x.min(), x.max()) if len(x) else (averages["x"].min(), averages["x"].max())
+        return {"thermodynamics/bowing.csv": bowing(averages, ends)}
 
     def plan_metal(self) -> Planned:
         from mixsite.study.metal import metal_request
@@ -92,10 +94,12 @@ class Steps:
         return Planned(RoundPlan(size=1), runs=[metal_request(self.setup)])
 
     def derive_voltage(self) -> Files:
+        from mixsite.study.gas import gas_equilibrium
         from mixsite.study.metal import metal_energy
         from mixsite.study.voltage import voltage
 
-        return voltage(self.results, self.outline.metal, metal_energy(self.setup))
+        files = voltage(self.results, self.outline.metal, metal_energy(self.setup))
+        return files | gas_equilibrium(self.setup, self.results)
 
     def compute_diffraction(self) -> Files:
         from mixsite.study.diffraction import diffraction

@@ -90,18 +90,19 @@ def cell_averages(
     return pd.DataFrame(rows, columns=COLUMNS["properties"])
 
 
-def bowing(averages: pd.DataFrame) -> pd.DataFrame:
+def bowing(averages: pd.DataFrame, ends: tuple[float, float]) -> pd.DataFrame:
     """Per property and temperature, the b of P = (1-t) first + t last - b t (1-t).
 
-    t runs from 0 to 1 over the range of x. `largest_miss` says how well that form holds.
+    t runs from 0 to 1 between the `ends` of the range of x. Values sampled there are kept,
+    and the others fitted. `largest_miss` says how well that form holds.
     """
     rows = []
     on_line = averages.dropna(subset="x").fillna({"unit": ""}).sort_values("x")
     for keys, curve in on_line.groupby(list(BOWING[:3])):
         x, values = curve["x"].to_numpy(), curve["value"].to_numpy()
         if len(x) > 2:
-            t = (x - x[0]) / (x[-1] - x[0])
-            sag, shape = (1 - t) * values[0] + t * values[-1] - values, t * (1 - t)
-            b = sag @ shape / (shape @ shape)
-            rows.append((*keys, values[0], values[-1], b, np.abs(sag - b * shape).max()))
+            t = (x - ends[0]) / (ends[1] - ends[0])
+            shapes, weights = np.c_[1 - t, t, -t * (1 - t)], np.where(t * (1 - t) < 1e-5, 1e5, 1)
+            fit = np.linalg.lstsq(shapes * weights[:, None], values * weights)[0]
+            rows.append((*keys, *fit, np.abs(values - shapes @ fit).max()))
     return pd.DataFrame(rows, columns=BOWING)

@@ -29,6 +29,11 @@ class ThermoSettings(Settings):
     """Over a range, the compositions to report. Each gives shares of the sites, as in
     `{Au: 0.25, Ag: 0.25}`, or for a binary range just x, as in `0.25`. By default a binary range
     has nine, and any other its centre."""
+    sections: Annotated[list[Annotated[float, Field(gt=0, le=1e5)]], Field(max_length=20)] = Field(
+        default_factory=list
+    )
+    """Over a range of three species, the temperatures in K of the sections. By default there are
+    three, below the hottest transition."""
     effort: float = Field(1.0, ge=0.001, le=1000)
     """Scales the Monte Carlo's time, through larger cells and longer runs. 0.01 gives a rough
     answer in seconds."""

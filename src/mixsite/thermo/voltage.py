@@ -34,6 +34,8 @@ def voltage_curves(
     steps = np.repeat(np.c_[slopes, slopes - widths, slopes + widths], 2, axis=0)
     cold = np.c_[np.zeros(len(steps)), np.repeat(x, 2)[1:-1], steps]
     warm = chemical_potentials.reindex(columns=COLUMNS).to_numpy(dtype=float)
+    # At the range's ends the voltage diverges.
+    warm = warm[np.minimum(warm[:, 1] - x[0], x[-1] - warm[:, 1]) > 1e-4]
     rows = np.vstack([cold, warm])
     rows[:, 2:] = (metal - rows[:, [2, 4, 3]]) / charge
     return pd.DataFrame(rows, columns=COLUMNS)

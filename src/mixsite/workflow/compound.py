@@ -59,7 +59,7 @@ class CompoundPlan(Outline):
                 | settings.learning.model_dump(include={"max_atoms", "seed"})
             ),
             "relax": lambda: settings.relax,
-            "metal": lambda: [*self.metal, settings.metal_energy],
+            "metal": lambda: [*self.metal, settings.metal_energy, settings.gas_energy],
             "measured": lambda: settings.measured and file_digest(settings.measured),
         }
 

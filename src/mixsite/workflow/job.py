@@ -13,7 +13,7 @@ from mixsite.process import collect_rarely, show_progress
 
 THERMAL_TABLES = (
     *("occupancies", "short_range_order", "long_range_order", "functions", "properties"),
-    *("transitions", "phase_diagram", "chemical_potentials"),
+    *("transitions", "phase_diagram", "phases", "tie_lines", "chemical_potentials"),
 )
 RETRY_FAILED = "MIXSITE_RETRY_FAILED"
 """The variable by which `mixsite run --retry-failed` tells the Snakefile."""

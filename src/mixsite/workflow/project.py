@@ -11,6 +11,7 @@ from typing import Any
 
 from mixsite.calculators.store import Store
 from mixsite.config import Config
+from mixsite.errors import MixsiteError
 from mixsite.models.registry import MODELS
 from mixsite.workflow.compound import CompoundPlan
 from mixsite.workflow.default_potential import with_default_potential
@@ -36,6 +37,12 @@ class Project:
         check_paths(self.config)
         for compound in self.compounds.values():
             compound.check()
+        for name, members in self.config.diagrams.items():
+            if not any(self.compounds[one].mixture.ranged for one in members):
+                raise MixsiteError(
+                    f"diagrams.{name}: none of its compounds has a range. Give one, as in "
+                    "`substitute: {Zn@Cu: [0, 1]}`."
+                )
 
     def prepare(self, retry_failed: bool) -> None:
         """What a real run does to the store before its first job."""
@@ -59,6 +66,8 @@ class Project:
         record("comparison", config.models.model_dump(include={"use", *EVALUATION}))
         for name, settings in config.descriptors:
             record(f"descriptors/{name}", settings)
+        for name, members in config.diagrams.items():
+            record(f"diagrams/{name}", members)
         for name in MODELS:
             record(f"models/{name}", partial(self._model_settings, name))
         for name, compound in self.compounds.items():

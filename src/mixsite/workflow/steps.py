@@ -43,7 +43,9 @@ def take_step(job: Job) -> None:
                 output.mkdir(exist_ok=True)
 
 
-def write_report(studies: Sequence[str], config: PathLike, path: PathLike) -> None:
+def write_report(
+    studies: Sequence[str], diagrams: Sequence[str], config: PathLike, path: PathLike
+) -> None:
     from mixsite.outputs import write_files
     from mixsite.report.page import report_page
 
@@ -51,7 +53,14 @@ def write_report(studies: Sequence[str], config: PathLike, path: PathLike) -> No
         study.outline.name: (study.outline.settings, study.steps.results)
         for study in map(load_study, studies)
     }
-    write_files(".", {str(path): report_page(compounds, load(config))})
+    write_files(".", {str(path): report_page(compounds, load(config), list(map(Path, diagrams)))})
+
+
+def write_diagram(studies: Sequence[str], folder: PathLike, cores: int) -> None:
+    from mixsite.study.diagrams import joint_diagram
+
+    members = {study.outline.name: study.steps for study in map(load_study, studies)}
+    joint_diagram(members, None, cores).write(folder)
 
 
 def _plan(study: Study, job: Job) -> "Planned":
@@ -78,7 +87,8 @@ def _files(study: Study, job: Job) -> "Files":
         case "rank_relaxed":
             return steps.rank_relaxed(read_plan(job.input["plan"]))
         case "sample_bulk":
-            Path(job.output[0]).with_name("snapshots.extxyz").unlink(missing_ok=True)
+            for name in ("snapshots.extxyz", "phases.tdb"):
+                Path(job.output[0]).with_name(name).unlink(missing_ok=True)
             return steps.sample_bulk(job.threads)
         case "compute_descriptor":
             return steps.compute_descriptor(job.wildcards["descriptor"])

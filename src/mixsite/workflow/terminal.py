@@ -23,7 +23,7 @@ STAGES = {
     "DFT": ("run_scf",),
     "fitting the cluster model": ("collect_energies", "import_energies", "fit_expansion"),
     "finding ground states": ("analyse_compound", "rank_relaxed"),
-    "thermal averages": ("sample_bulk",),
+    "thermal averages": ("sample_bulk", "join_lattices"),
     "diffraction and other properties": ("compute_diffraction", "derive_voltage", "fit_bowing"),
     "comparing models": ("compute_descriptor", "fit_model", "train_network", "compare_models"),
     "drawing figures": ("draw_figures",),

@@ -112,7 +112,7 @@ class Posterior:
         """As `predict`, with the errors' correlations. Calls that all give a `potential`, or that
         all give none, share their normal variables."""
         design = self.design(X)
-        values, biases = design @ self.mean, self._biases(design)
+        values, biases = design @ self.mean, self.biases(design)
         if potential is None or (self.of_potential is None and not self.expansion.is_potential):
             return Belief(values, np.hstack([design @ self.root, biases]), self._noise(design))
         unknown = np.isnan(potential)
@@ -146,7 +146,7 @@ class Posterior:
     def _squared_weight(self) -> float:
         return float(self.expansion.mean[0] ** 2 + self.expansion.covariance[0, 0])
 
-    def _biases(self, design: np.ndarray) -> np.ndarray:
+    def biases(self, design: np.ndarray) -> np.ndarray:
         """Per source, a prediction's error if what the clusters miss had one sign throughout.
 
         The gain from relaxing a small cell's shape has. It cancels between cells that are alike,

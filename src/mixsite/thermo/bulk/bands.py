@@ -10,6 +10,7 @@ from mixsite.lattice.configurations import Configurations
 from mixsite.lattice.orderings import Orderings
 from mixsite.lattice.states import NUMBER_OF
 from mixsite.models.cluster.posterior import Posterior
+from mixsite.observables.neighbours import Neighbours
 from mixsite.thermo.bulk.canonical import Canonical, Job, Run
 from mixsite.thermo.bulk.order import MAGNETIC
 from mixsite.thermo.bulk.scan import BATCHES, ENERGY, FIRST_SHARE, VARIANCE
@@ -24,6 +25,7 @@ LIMITS = {
     "long_range_order": (0, 1),
     "short_range_order": (-np.inf, 1),
     "energy": (0, np.inf),
+    "free_energy": (-np.inf, 0),
     "entropy": (0, np.inf),
     "heat_capacity": (0, np.inf),
 }
@@ -31,6 +33,11 @@ JUMP_SCATTER = 0.007
 """How far the fcc Ising antiferromagnet's jump moves between seeds, which no one run shows."""
 NEARBY = 0.08
 """Temperatures that differ by this share have about the same errors."""
+
+
+def limits_of(key: Key) -> tuple[float, float]:
+    """What a curve can be at all."""
+    return LIMITS.get(key[1] if key[0] == "functions" else key[0], (-np.inf, np.inf))
 
 
 def half_width(model: np.ndarray, draws: int, sampling: np.ndarray) -> np.ndarray:
@@ -132,8 +139,7 @@ def averages(
         model = _pooled(job, excess.sum(axis=0) / max(1, len(draws)))
         width = half_width(model, len(draws), error**2 + beyond**2 * gap)
         width = np.hypot(width, 1.645 * own_errors.get(key, 0))
-        limits = LIMITS.get(key[1] if key[0] == "functions" else key[0], (-np.inf, np.inf))
-        band = np.clip([value, value - width, value + width], *limits)
+        band = np.clip([value, value - width, value + width], *limits_of(key))
         if key[0] == "long_range_order":
             band = _within_transition(job, study, key[1], band)
         estimates[key] = np.vstack([band, error])
@@ -143,7 +149,16 @@ def averages(
             zeros = [1000 * run.scan.ground_energy / _atoms(run) for run in (large, small)]
             gap = np.minimum(gap, (value + zeros[0] - reference - zeros[1]) ** 2)
             differing = np.sqrt(gap) > 0.05 * span + 3 * np.hypot(error, noise) + 1e-6
+    keep_order_possible(large.neighbours, estimates)
     return estimates, job.temperatures[differing]
+
+
+def keep_order_possible(neighbours: Neighbours, estimates: dict[Key, np.ndarray]) -> None:
+    """Raise the bands of short-range order to the least that the occupancies allow."""
+    rarest = np.column_stack([estimates["occupancies", *key][1] for key in neighbours.shares])
+    for pair, least in zip(neighbours.pairs, neighbours.least_order(rarest).T, strict=True):
+        band = estimates["short_range_order", *pair]
+        band[1] = np.minimum(band[0], np.maximum(band[1], least.reshape(np.shape(band[0]))))
 
 
 def _within_transition(job: Job, study: Canonical, kind: str, band: np.ndarray) -> np.ndarray:

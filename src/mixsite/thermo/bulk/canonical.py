@@ -19,9 +19,9 @@ from mixsite.thermo.bulk import cells
 from mixsite.thermo.bulk.cost import attempts
 from mixsite.thermo.bulk.entropy import hot_entropy
 from mixsite.thermo.bulk.models import Models
-from mixsite.thermo.bulk.ranges import Shares
 from mixsite.thermo.bulk.scan import Scan, scan
 from mixsite.thermo.bulk.transitions import Transition, find_transitions, refine
+from mixsite.thermo.phases.region import Shares
 
 SECONDS = 8.0
 """CPU time at an effort of 1: for the large cell, again for all draws, and for each transition."""
@@ -30,6 +30,9 @@ RUNS = 80
 MOST_SITES, MOST_EWALD_SITES = 4000, 1200
 """At an effort of 1."""
 MOST_REFINED = 3
+FAITHFUL = 0.05
+"""How far a species' amount in a cell may be from that asked for, as a share of it."""
+FEW_ATOMS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,8 +66,13 @@ class Canonical:
     small: Run
     draws: list[Run]
     transitions: list[Transition]
-    period: np.ndarray
-    """Of the lowest ordering found in small cells, in conventional cells."""
+    motif: Configurations | None
+    """The lowest ordering found in the small cells that have this composition, if any has."""
+
+    @property
+    def ground(self) -> Configurations:
+        """The lowest ordering met in the large cell."""
+        return self.large.system.configurations(self.large.scan.ground[None])
 
 
 def stride(effort: float) -> float:
@@ -101,19 +109,22 @@ def sample_canonical(job: Job, shares: Shares, effort: float, each: Callable) ->
     """`each` maps a function over a list, perhaps on several cores."""
     mixture, models, parent = job.mixture, job.models, job.mixture.parent
     grounds = _ground_states(job, shares, effort)
-    period = cells.periods(parent)[:2][-1]
+    period, motif = cells.periods(parent)[:2][-1], None
     if grounds:
         period = cells.repeats_of(parent.locate(grounds[0][1].geometry))
-        shares = [np.array(atoms) / sum(atoms) for atoms in grounds[0][0]]
+        # A composition such as 0.333 stands for the whole numbers nearby, but a trace stays.
+        rounded = [np.array(atoms) / sum(atoms) for atoms in grounds[0][0]]
+        if all(np.allclose(a, b, FAITHFUL, 1e-12) for a, b in zip(rounded, shares, strict=True)):
+            shares, motif = rounded, grounds[0][1]
     budget = attempts(models.fine, SECONDS * effort)
     most = MOST_EWALD_SITES if models.fine.electrostatic.any() else MOST_SITES
     sites = np.clip(budget / 30_000, 100, most * np.clip(effort, 1, 25) ** 0.5)
-    # A rare species needs a few atoms, whatever they cost.
     rarest = min(
         (own[own > 0].min() * len(p.sites) for own, p in zip(shares, mixture.pools, strict=True)),
         default=1,
     )
-    sites = max(sites, min(8 * len(parent.mixed) / rarest, 4 * most))
+    if sites < (needed := FEW_ATOMS * len(parent.mixed) / rarest) < 2 * sites:
+        sites = needed
     large, small = cells.two_cells(parent, period, sites)
     counts = {cell: mixture.counts(cell.size, shares) for cell in (large, small)}
     neighbours = {cell: Neighbours(cell, job.labels, job.shells) for cell in (large, small)}
@@ -154,4 +165,4 @@ def sample_canonical(job: Job, shares: Shares, effort: float, each: Callable) ->
     transitions = find_transitions(first.scan)
     sweeps = max(32, sweeps * MOST_REFINED // max(MOST_REFINED, 2 * len(transitions)))
     transitions = [refine(one, scans, seeded, sweeps, each) for one in transitions]
-    return Canonical(first, second, draws, transitions, period)
+    return Canonical(first, second, draws, transitions, motif)

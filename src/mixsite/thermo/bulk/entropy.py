@@ -42,7 +42,7 @@ def _log_packings(chain: Chain, states: np.ndarray, sites: np.ndarray) -> float:
     rng, atoms = np.random.default_rng(0), int(np.count_nonzero(states[sites]))
     if not atoms:
         return 0.0
-    hot = Chain(chain.system, chain.moves._replace(limits=(1.0, -1.0)), states, rng)
+    hot = Chain(chain.system, chain.moves, states, rng)
     fillings = atoms - np.unique(np.rint(np.linspace(1, atoms**0.5, FILLINGS) ** 2).astype(int))
     free, snapshots = [], max(24, 8000 // len(states))
     for filling in fillings:

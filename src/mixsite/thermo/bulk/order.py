@@ -123,6 +123,19 @@ class Waves:
         shares.append((long.sum(axis=(1, 2)) / variances[0])[:, None])
         return np.hstack(shares), np.append(np.hstack(arms).mean(axis=0), 0)
 
+    def broken(self, snapshots: np.ndarray, sublattices: np.ndarray) -> float:
+        """The most that one wave has of the variance, once each of the sites' `sublattices` has
+        had its own mean taken away. It is large where an order has lost more symmetry."""
+        values = self._values[snapshots[:, self._sites] + self._rows][:, : self._chemical]
+        groups = sublattices[self._sites[: self._chemical]]
+        groups = groups + (groups.max() + 1) * np.arange(self._chemical)[:, None]
+        sizes = np.bincount(groups.ravel()).clip(1)
+        means = np.bincount(groups.ravel(), values.mean(axis=0).ravel()) / sizes
+        rest = (values - means[groups]).reshape(*values.shape[:2], *self._shape)
+        power = np.square(np.abs(fftn(rest, axes=(2, 3, 4)))).sum(axis=1).mean(axis=0)
+        variance = values.var(axis=2).sum(axis=1).mean() + 0.01
+        return float(power.max(initial=0) / variance / self.cell.size**2)
+
     def strongest(self, shares: np.ndarray) -> dict[str, int]:
         """For each kind of order that these mean shares show, its column."""
         found = {}

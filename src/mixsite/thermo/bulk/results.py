@@ -1,13 +1,17 @@
 """What `sample` gives."""
 
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import pandas as pd
 
 from mixsite.files import PathLike
 from mixsite.lattice.configurations import Configurations
 from mixsite.outputs import Files, Record, write_files
+
+if TYPE_CHECKING:
+    from mixsite.thermo.phases.diagram import PhaseDiagram
 
 _WHERE = ("composition", "x", "temperature")
 _ESTIMATES = ("value", "low", "high", "sampling_error")
@@ -18,7 +22,20 @@ COLUMNS = {
     "functions": (*_WHERE, "quantity", "unit", *_ESTIMATES),
     "properties": (*_WHERE, "property", "unit", *_ESTIMATES),
     "transitions": (*_WHERE, "low", "high", "kind", "continuous", "wavevector"),
-    "phase_diagram": ("temperature", "phase", "x_from", "x_to", "from_error", "to_error"),
+    "phase_diagram": (
+        "temperature",
+        "phase",
+        "x_from",
+        "x_to",
+        "from_error",
+        "to_error",
+        "from_low",
+        "from_high",
+        "to_low",
+        "to_high",
+    ),
+    "phases": (*_WHERE, "phase", "quantity", "value", "low", "high"),
+    "tie_lines": ("temperature", "tie", "phase", "species", "value", "low", "high"),
     "chemical_potentials": ("temperature", "x", "value", "low", "high", "free_energy"),
 }
 
@@ -49,6 +66,8 @@ class Bulk:
     properties: pd.DataFrame
     transitions: pd.DataFrame
     phase_diagram: pd.DataFrame
+    phases: pd.DataFrame
+    tie_lines: pd.DataFrame
     chemical_potentials: pd.DataFrame
     x_name: str = ""
     """Over a binary range, the species whose share of its sites is x."""
@@ -57,6 +76,10 @@ class Bulk:
     """By composition, the lowest ordering met in the large cell. Energies start from it."""
     notes: list[str] = field(default_factory=list)
     """What the answers rest on, and where they did not converge."""
+    diagram: "PhaseDiagram | None" = None
+    """The phases' free energies, over a range or where the crystal may separate."""
+    tdb: str = ""
+    """Those as a CALPHAD database, where two or three species share one sublattice."""
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -69,8 +92,10 @@ class Bulk:
             frames[-1].info = {"composition": composition, "temperature": temperature}
         notes = SamplingNotes(x=self.x_name, notes=self.notes)
         tables: Files = {f"{name}.csv": table for name, table in self.tables.items()}
+        tables |= {"phases.tdb": self.tdb} if self.tdb else {}
         return tables | {"snapshots.extxyz": frames, "sampling.json": notes}
 
     def write(self, folder: PathLike) -> None:
-        """Every table as NAME.csv, empty ones too, snapshots.extxyz and sampling.json."""
+        """Each table as NAME.csv, even if empty, snapshots.extxyz, sampling.json and phases.tdb."""
+        Path(folder, "phases.tdb").unlink(missing_ok=True)
         write_files(folder, self.files())

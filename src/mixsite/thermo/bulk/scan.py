@@ -21,8 +21,8 @@ COLDEST = 10.0
 """K. Unless colder is asked for, a scan ends here or where nothing moves any more."""
 VARIANTS = 3.0
 """About the ln of the number of an ordered crystal's variants, which only cooling counts."""
-ENERGY, VARIANCE, AMOUNT, AMOUNT_VARIANCE, FIRST_SHARE = range(5)
-"""Columns of `Point.values`. The energy is E - μ amount, per cell. The waves' shares follow."""
+ENERGY, VARIANCE, FIRST_SHARE = range(3)
+"""Columns of `Point.values`. The energy is per cell. The waves' shares follow."""
 
 Measure = Callable[[np.ndarray], np.ndarray]
 
@@ -105,15 +105,14 @@ def run_point(chain: Chain, beta: float, sweeps: int, measure: Measure | None = 
     count = SNAPSHOTS * (4 if measure else 1)
     for _ in range(3):
         series = chain.run(np.full(sweeps, beta), min(count, max(BATCHES, sweeps // 4)))
-        energies = series.energies - chain.mu * series.amounts
+        energies = series.energies
         first, second = energies[: sweeps // 2], energies[sweeps // 2 :]
         drift = abs(first.mean() - second.mean())
         if settled := bool(drift <= 1.5 * second.std() or beta * drift < 1):
             break
     columns = energies, (energies - energies.mean()) ** 2
-    amounts = series.amounts, (series.amounts - series.amounts.mean()) ** 2
     shares, arms = waves_of(chain.system.grid.cell).shares(series.snapshots)
-    values, errors = np.hstack([_estimate(np.column_stack(columns + amounts)), _estimate(shares)])
+    values, errors = np.hstack([_estimate(np.column_stack(columns)), _estimate(shares)])
     measured = _estimate(measure(series.snapshots)) if measure else None
     kept = series.snapshots[:: -max(1, len(series.snapshots) // 4)][:4].copy()
     return Point(beta, values, errors, arms, measured, kept, settled)
@@ -130,10 +129,8 @@ def _after(previous: Point, point: Point) -> Point:
 
 def agree(a: Point, b: Point) -> bool:
     """Whether two runs at one temperature are in the same state."""
-    means, variances = [ENERGY, AMOUNT], [VARIANCE, AMOUNT_VARIANCE]
-    widths = np.sqrt(np.minimum(a.values[variances], b.values[variances]))
-    floors = np.array([0.5 / max(a.beta, 1e-9), 0.5])
-    return bool((np.abs(a.values - b.values)[means] <= 2 * widths + floors).all())
+    width = np.sqrt(min(a.values[VARIANCE], b.values[VARIANCE]))
+    return bool(abs(a.energy - b.energy) <= 2 * width + 0.5 / max(a.beta, 1e-9))
 
 
 def _stable(cooled: Point, heated: Point) -> Point:
@@ -194,8 +191,7 @@ def scan(
 
     chain.run(np.geomspace(1, 100, 8) * cooling[-1].beta)
     states = np.vstack([candidates, chain.states])
-    series = chain.load(states)
-    energies = series.energies - chain.mu * series.amounts
+    energies = chain.load(states).energies
     lowest = int(energies.round(7).argmin())
     chain.load(states[lowest])
     start = run(cooling[-1].beta)

@@ -1,0 +1,1 @@
+"""Each phase's free energy, and the equilibria between phases."""
