@@ -9,9 +9,13 @@ from scipy.optimize import brentq, linprog
 from scipy.special import entr
 
 from mixsite.errors import MixsiteError
+from mixsite.lattice.observations import Observations
+from mixsite.models.cluster.posterior import fit_posterior
 from mixsite.models.registry import load_model
+from mixsite.orderings.derivatives import derivative_structures
 from mixsite.orderings.mixture import build_mixture
 from mixsite.sampling.chain import BOLTZMANN
+from mixsite.thermo.bulk.equilibria import opened
 from mixsite.thermo.bulk.ranges import find_axis
 from mixsite.thermo.gas import thermal_potential, uptake
 from mixsite.thermo.phases.isotherms import Isotherm
@@ -58,6 +62,18 @@ def test_a_gap_stays_below_its_model_s_mean_field_limit(shared):
     bulk = quick(load_model(folder / "PdRh.npz"), build_mixture(folder / "PdRh.cif"), [300], 0.1)
     (row,) = bulk.transitions.itertuples()
     assert row.kind == "phase separation" and 1000 < row.low < row.high < 1471
+
+
+def test_end_members_that_the_model_only_extrapolates_to_are_no_phases():
+    whole, half = planted.alloy("fcc", ranged=True), planted.alloy("fcc")
+    every = derivative_structures(whole, range(1, 8))
+    x = every.gather(lambda part: part.sites_holding(79)) / every.sizes
+    noise = np.random.default_rng(0).normal(0, 0.1, len(x)) * np.sqrt(every.sizes)
+    for rows, known in ((np.abs(x - 0.5) < 0.08, False), (x >= 0, True)):
+        rows = np.flatnonzero(rows)
+        energies = (2 * every.sizes * x * (1 - x) + noise)[rows]
+        model = fit_posterior(Observations.of(every[rows], energies, "file"))
+        assert (opened(half, model, separates=False) is not None) == known
 
 
 def test_a_dilute_potts_alloy_only_separates_and_at_its_series_solvus():

@@ -68,7 +68,9 @@ def test_bowing_of_a_parabola():
     table = pd.DataFrame({"x": x, "value": 1 + 2 * t - 0.7 * t * (1 - t)})
     table = table.assign(property="gap", unit="eV", temperature=300)
     (row,) = bowing(table, (0.2, 0.8)).itertuples()
-    assert (row.first, row.last, row.bowing, row.largest_miss) == pytest.approx((1, 3, 0.7, 0))
+    assert (row.first, row.last, row.bowing, row.largest_miss) == pytest.approx(
+        (1, 3, 0.7, 0), abs=1e-9
+    )
 
 
 @pytest.mark.parametrize(

@@ -134,7 +134,7 @@ def test_names_containing_markup_stay_text(results, tmp_path, monkeypatch):
     config["compounds"]["quarter"]["cif"] = MARKUP
     (results / "_settings/report.json").write_text(json.dumps(config))
     studies = results.glob("_settings/compounds/*/study.json")
-    write_report(list(studies), results / "_settings/report.json", results / "report.html")
+    write_report(list(studies), [], results / "_settings/report.json", results / "report.html")
     page = in_browser(results, 360)
     assert page["text"].count(MARKUP) == 3 + 3 + 2 + 1  # sources, labels, one failure, settings
     assert page["title"] == "mixsite report" and "bold" not in page["bold"]

@@ -22,6 +22,8 @@ from mixsite.thermo.phases.sampling import GroundStates, ground_states, sample_p
 from mixsite.thermo.settings import ThermoSettings
 from mixsite.thermo.small_cells import pool_shares
 
+KNOWN = 0.025
+"""eV per mixed site, or kT at room temperature: the most that a known mixing energy may err."""
 ABOVE_HULL = 1e-4
 """eV per mixed site by which a ground state must lie above the hull to count as unstable."""
 
@@ -57,13 +59,27 @@ def opened(mixture: Mixture, model: Posterior | Hamiltonian, separates: bool) ->
     region = Region(whole)
     if not can_be_sampled(region):
         return None
-    if isinstance(model, Posterior) and not (separates and region.dimensions == 1):
-        # DFT at one composition leaves only the slope unknown, which does not matter here.
-        unfixed = (model.of_potential or model.expansion).unfixed
-        changes = np.equal.outer(model.space.species, region.numbers) @ region.directions
-        if np.abs(unfixed @ changes).max() > 1e-6:
-            return None
-    return region
+    if isinstance(model, Hamiltonian) or (separates and region.dimensions == 1):
+        return region
+    return region if _knows_mixing(model, region) else None
+
+
+def _knows_mixing(model: Posterior, region: Region) -> bool:
+    """Whether it has learnt the mixing energy, and does not just extrapolate to the end members."""
+    # DFT at one composition leaves only the slope unknown, which does not matter here.
+    learnt = replace(model, expansion=model.of_potential or model.expansion, of_potential=None)
+    changes = np.equal.outer(model.space.species, region.numbers) @ region.directions
+    if np.abs(learnt.expansion.unfixed @ changes).max() > 1e-6:
+        return False
+    mixture, cell = region.mixture, region.mixture.parent.supercell(3 * np.eye(3, dtype=int))
+    crystals = [
+        mixture.random_orderings(cell, mixture.counts(cell.size, region.shares(one)), 1)
+        for one in (region.corners.mean(axis=0), *region.corners)
+    ]
+    shares = np.vstack([pool_shares(mixture, one) for one in crystals])
+    design = np.vstack([design_of(model, one) for one in crystals])
+    mixing = design[0] - np.linalg.lstsq(shares[1:].T, shares[0])[0] @ design[1:]
+    return bool(np.linalg.norm(mixing @ learnt.root) < KNOWN * len(cell.mixed))
 
 
 def is_unstable(region: Region, grounds: GroundStates, ordering: Configurations | None) -> bool:
