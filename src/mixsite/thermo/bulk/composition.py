@@ -19,6 +19,8 @@ from mixsite.thermo.phases.region import Region
 from mixsite.thermo.phases.sections import phase_rows
 from mixsite.thermo.small_cells import pool_shares
 
+RESOLVED = 1.005
+"""Half a step of the search for the draws' solvi. No band is narrower."""
 HELD_BACK = 1.25
 """How much hotter than its cell a crystal may separate, where there is no diagram to tell."""
 
@@ -84,7 +86,8 @@ class Composition:
             solvus, (low, high) = self.limits[0], np.quantile(self.limits[1:], BAND)
             # What one cell does inside the gap is not what the crystal does.
             rows = [row for row in rows if row[3] == MAGNETIC or row[0] > solvus]
-            rows.append((solvus, min(low, solvus), max(high, solvus), SEPARATION, False, ""))
+            low, high = min(low, solvus / RESOLVED), max(high, solvus * RESOLVED)
+            rows.append((solvus, low, high, SEPARATION, False, ""))
         return sorted(rows, reverse=True)
 
     @cached_property
