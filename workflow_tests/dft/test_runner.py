@@ -122,10 +122,10 @@ def test_waived_convergence_is_not_believed(store, tmp_path):
 
 
 def test_time_limit_stops_cleanly_and_the_retry_continues(store, tmp_path, energy):
-    # pw.x is frozen after its first iteration until its own clock has passed the limit.
+    # pw.x is frozen in its first iteration until its own clock has passed the limit.
     pause = (
         "sed -i 's/max_seconds = .*/max_seconds = 3/' pw.in; $PW \"$@\" & "
-        'until grep -qE "iteration #  2|JOB DONE" pw.out; do sleep 0.01; done; '
+        'until grep -qE "iteration #  1|JOB DONE" pw.out; do sleep 0.01; done; '
         "kill -STOP $!; sleep 3; kill -CONT $!; wait"
     )
     with pytest.raises(MixsiteError, match="time limit"):
